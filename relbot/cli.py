@@ -1,0 +1,103 @@
+"""Finds the command, runs it, and turns errors into one message and an exit code.
+
+Only the chosen command's module is imported, which keeps `relbot --help` quick.
+"""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from relbot import __version__, console
+from relbot.errors import RelbotError, UsageError, suggest
+
+COMMANDS = {
+    "Setting up": {
+        "init": "write a config and the workflows",
+        "generate": "write the workflows from the config, or check that they are current",
+        "rehearse": "run the whole job on a miniature upstream, with no token or GPU",
+    },
+    "Operating": {
+        "plan": "show what is due, and why the rest is not",
+        "watch": "start the builds that are due",
+        "dispatch": "start one build on GitHub Actions",
+        "status": "show what is published, running, failing and waiting",
+        "yank": "withdraw a published build",
+        "run": "plan, build, verify and publish on this machine",
+    },
+    "Workflow steps": {
+        "build": "build the wheels of one plan",
+        "verify": "install built wheels in a clean environment and test them",
+        "publish": "check built wheels and release them",
+        "report": "open, update or close the issue of a build",
+        "index": "build the pip indexes and the download page",
+    },
+    "Looking": {
+        "recipe": "show the flags and patches for a GPU, or apply them to a checkout",
+        "inspect": "say which GPUs a wheel holds code for, and what it needs",
+        "explain": "find the root cause in a build log or traceback",
+    },
+    "Downloaders": {
+        "install": "install the wheels that fit this machine",
+        "doctor": "say why torch does not work here, and how to fix it",
+    },
+}
+_SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A cancelled job gets SIGTERM: clean up as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _run(arguments)
+    except RelbotError as problem:
+        console.error(str(problem))
+        return problem.exit_code
+    except KeyboardInterrupt:
+        console.error("Interrupted. Run the same command again to carry on.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as problem:
+        if os.environ.get("RELBOT_DEBUG"):
+            raise
+        remedy = (
+            "Check the path, its permissions and the free space."
+            if isinstance(problem, OSError)
+            else "This is a fault in relbot. Run again with RELBOT_DEBUG=1 and report the traceback."
+        )
+        console.error(f"{type(problem).__name__}: {problem}\n{remedy}")
+        return RelbotError.exit_code
+
+
+def _run(arguments: Sequence[str]) -> int:
+    name = arguments[0] if arguments else "--help"
+    if name in ("-h", "--help", "--version"):
+        print(f"relbot {__version__}" if name == "--version" else _overview())
+        return 0
+    if name not in _SUMMARIES:
+        raise UsageError(f"There is no command '{name}'.", suggest(name, _SUMMARIES))
+    command = import_module(f"relbot.commands.{name}")
+    parser = argparse.ArgumentParser(f"relbot {name}", description=_SUMMARIES[name], allow_abbrev=False)
+    command.add_arguments(parser)
+    return command.run(parser.parse_args(arguments[1:])) or 0
+
+
+def _overview() -> str:
+    lines = [
+        "usage: relbot COMMAND [OPTIONS]",
+        "",
+        "Builds, checks and publishes PyTorch wheels for AMD GPUs.",
+    ]
+    for heading, group in COMMANDS.items():
+        lines += ["", heading, *(f"  {name:<10}{summary}" for name, summary in group.items())]
+    return "\n".join([*lines, "", "`relbot COMMAND --help` lists a command's options."])

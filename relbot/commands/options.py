@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from relbot.model import spelling
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="default: .github/relbot.yml")
+
+
+def add_store(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--store", type=Path, metavar="DIR", help="use a folder in place of GitHub")
+    group.add_argument("--repo", metavar="OWNER/NAME", help="default: GITHUB_REPOSITORY, else the git remote")
+
+
+def add_dry_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="say what would happen, and change nothing")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def spelled(normalise: Callable[[str], str]) -> Callable[[str], str | None]:
+    """An argparse type. An empty value counts as absent, since workflows pass every input."""
+
+    def convert(text: str) -> str | None:
+        try:
+            return normalise(text) if text.strip() else None
+        except ValueError as problem:
+            raise argparse.ArgumentTypeError(str(problem).replace("\n", " ")) from None
+
+    return convert
+
+
+python_version = spelled(spelling.python_version)
+rocm_version = spelled(spelling.rocm_version)
+torch_version = spelled(spelling.torch_version)

@@ -1,0 +1,1 @@
+"""The maintainer's `.github/relbot.yml`."""

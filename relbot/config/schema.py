@@ -1,0 +1,126 @@
+"""The keys of `.github/relbot.yml`. docs/config.md describes them."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from relbot.model import spelling
+from relbot.model.names import OperatingSystem
+from relbot.model.plan import ToolchainKind
+from relbot.yamlfile import OneOrMore, Section
+
+NO_INDEX = "none"
+
+
+def _shaped(pattern: str, what: str, remedy: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"'{value}' is not {what}.\n{remedy}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _split_commas(value: object) -> object:
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _known_schema(number: int) -> int:
+    if number != 1:
+        raise ValueError(f"this relbot reads schema 1, not {number}.\nUpgrade relbot, or write 'schema: 1'.")
+    return number
+
+
+Lower = BeforeValidator(_lower)
+Commas = BeforeValidator(_split_commas)
+Python = Annotated[str, AfterValidator(spelling.python_version)]
+Rocm = Annotated[str, AfterValidator(spelling.rocm_version)]
+Label = Annotated[str, _shaped(r"\w[\w .+:/-]*", "a runner label", "Use letters, digits, '.', '_' and '-'.")]
+Variable = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like USE_MPI.")]
+Url = Annotated[str, _shaped(r"(https?|file)://\S+", "an address", "Start it with https://.")]
+Repository = Annotated[str, _shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path.")]
+Image = Annotated[
+    str, _shaped(r"\w[\w./:@{}-]*", "an image", "Write it like rocm/dev-ubuntu-24.04:7.2-complete.")
+]
+Hash = Annotated[
+    str, Lower, _shaped(r"[0-9a-f]{64}", "a SHA-256", "Paste the 64 digits that sha256sum prints.")
+]
+Cron = Annotated[
+    str, _shaped(r"[\w*,/-]+( [\w*,/-]+){4}", "a cron line", "Write five fields: '23 */6 * * *'.")
+]
+
+
+class KernelArchive(Section):
+    url: Url
+    sha256: Hash
+
+
+class Target(Section):
+    arch: Annotated[OneOrMore[str], Field(min_length=1)]  # several GPUs share one wheel
+    python: Annotated[OneOrMore[Python], Field(min_length=1), Commas]
+    rocm: Rocm | None = None
+    os: Annotated[OperatingSystem, Lower] = "linux"
+    toolchain: Annotated[ToolchainKind, Lower] = "system"
+    rocm_path: str | None = None
+    image: Image | None = None
+    runs_on: Annotated[OneOrMore[Label], Commas] = ()
+    test_runs_on: Annotated[OneOrMore[Label], Commas] = ()
+    gpu_test: bool = True
+    timeout_hours: int = Field(23, ge=1, le=119)
+    env: dict[Variable, str] = {}  # for torch's build, over the recipe's
+    drop_rules: Annotated[OneOrMore[str], Commas] = ()
+    extras: Annotated[OneOrMore[Annotated[str, Lower]], Commas] = ()
+    kernels: KernelArchive | None = None
+
+
+class Upstream(Section):
+    torch: Repository = "https://github.com/pytorch/pytorch"
+    torchvision: Repository = "https://github.com/pytorch/vision"
+    torchaudio: Repository = "https://github.com/pytorch/audio"
+    rocm: OneOrMore[Repository] = ("https://github.com/ROCm/ROCm", "https://github.com/ROCm/TheRock")
+    extras: dict[str, Repository] = {}  # project -> a mirror or fork of it
+    index: str | None = None  # for pairing; by default pip's. NO_INDEX uses the bundled table alone
+    # AMD's indexes of the pip SDK. No one of them has every version, and they keep moving.
+    rocm_index: OneOrMore[Url] = (
+        "https://stable.repo.amd.com/rocm/whl-next/",
+        "https://repo.amd.com/rocm/whl-multi-arch/",
+    )
+
+
+class Watch(Section):
+    releases: bool = True
+    candidates: bool = False
+    branches: bool = True
+    series: int = Field(1, ge=1, le=20)
+    per_runner: int = Field(2, ge=1, le=50)
+    retries: int = Field(3, ge=0, le=20)
+    schedule: Cron = "23 */6 * * *"  # off the hour, when GitHub drops the fewest runs
+
+
+class Build(Section):
+    work_dir: str | None = None
+    jobs: int | None = Field(None, ge=1)
+    disk_limit_gb: int = Field(100, ge=1)
+    cache: Annotated[Literal["auto", "ccache", "sccache", "none"], Lower] = "auto"
+    remote_cache: str | None = None
+
+
+class Publish(Section):
+    pages: bool = True
+    site_url: Url | None = None
+    private_index: Url | None = None
+
+
+class Config(Section):
+    schema_: Annotated[int, AfterValidator(_known_schema)] = 1
+    relbot_source: str | None = None
+    targets: Annotated[OneOrMore[Target], Field(min_length=1)]
+    upstream: Upstream = Field(default_factory=Upstream)
+    watch: Watch = Field(default_factory=Watch)
+    build: Build = Field(default_factory=Build)
+    publish: Publish = Field(default_factory=Publish)

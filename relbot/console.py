@@ -1,0 +1,87 @@
+"""Logs go to stderr and data to stdout. In GitHub Actions there are also outputs and a summary."""
+
+import json
+import os
+import re
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from relbot import text
+
+_SUMMARY_LIMIT = 200_000  # characters; GitHub drops a summary over 1 MiB
+_WORKFLOW_COMMAND = re.compile(r"^(\s*:)(?=:)|(#)(?=#\[)", re.MULTILINE)
+
+
+def in_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def inert(output: str) -> str:
+    """Break up what the Actions runner would take for a command."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", output) if in_actions() else output
+
+
+def log(message: str) -> None:
+    print(inert(text.plain(message)), file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    _annotate("warning", message)
+
+
+def error(message: str) -> None:
+    _annotate("error", message)
+
+
+def emit(data: str) -> None:
+    print(inert(data), flush=True)
+
+
+def emit_json(data: object) -> None:
+    print(json.dumps(data, indent=2).replace("##[", "#\\u0023["), flush=True)
+
+
+@contextmanager
+def section(title: str) -> Iterator[None]:
+    """A heading on a terminal, a fold in Actions."""
+    if not in_actions():
+        log(f"==> {title}")
+        yield
+        return
+    _command("group", title)
+    try:
+        yield
+    finally:
+        _command("endgroup", "")
+
+
+def set_outputs(outputs: Mapping[str, str]) -> None:
+    """Hand values to later workflow steps; does nothing outside Actions."""
+    for name, value in outputs.items():
+        end = secrets.token_hex(16)
+        _append("GITHUB_OUTPUT", f"{name}<<{end}\n{value}\n{end}\n")
+
+
+def add_summary(markdown: str) -> None:
+    _append("GITHUB_STEP_SUMMARY", text.shorten(markdown, _SUMMARY_LIMIT) + "\n")
+
+
+def _annotate(level: str, message: str) -> None:
+    if in_actions():
+        _command(level, message)
+    else:
+        log(f"{level}: {message}")
+
+
+def _command(name: str, message: str) -> None:
+    data = text.plain(message).replace("%", "%25").replace("\n", "%0A")
+    print(f"::{name}::{data}", file=sys.stderr, flush=True)
+
+
+def _append(variable: str, content: str) -> None:
+    if path := os.environ.get(variable):
+        with Path(path).open("a", encoding="utf-8", newline="\n") as file:
+            file.write(content)

@@ -1,0 +1,30 @@
+"""Hashing, writes that are never seen half done, and paths that stay inside their root."""
+
+import hashlib
+import secrets
+from pathlib import Path, PureWindowsPath
+
+from relbot.errors import UsageError
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def inside(root: Path, relative: str) -> Path:
+    """`root / relative`, unless `..`, an absolute path or a link leads out of `root`."""
+    path = root / relative
+    if PureWindowsPath(relative).anchor or not path.resolve().is_relative_to(root.resolve()):
+        raise UsageError(f"The path '{relative}' leads outside {root}.", "Use a relative path inside it.")
+    return path

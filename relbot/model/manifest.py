@@ -1,0 +1,98 @@
+"""What a build made and saw, or how it failed."""
+
+from datetime import datetime
+from typing import Literal
+
+from relbot.model.plan import Plan
+from relbot.model.record import FileName, Record, Sha256, Stored
+
+
+class Artifact(Record):
+    name: FileName
+    kind: Literal["wheel", "kernels"]
+    size: int
+    sha256: Sha256
+    project: str = ""  # of a wheel
+    version: str = ""
+    requires_python: str = ""
+
+
+class StepCost(Record):
+    name: str
+    seconds: float
+    cpu_seconds: float = 0
+    peak_memory: int = 0  # bytes, all processes together
+    cache_hits: int = 0
+    cache_misses: int = 0
+
+
+class ToolchainSeen(Record):
+    system: str = ""  # such as "Debian GNU/Linux 13"
+    python: str = ""
+    rocm: str | None = None
+    hip: str | None = None
+    tools: dict[str, str] = {}  # name -> version: compilers, CMake, the compiler cache
+
+
+class Requirements(Record):
+    """What the wheels' binaries need from the machine."""
+
+    glibc: str | None = None
+    glibcxx: str | None = None
+    rocm_libraries: tuple[str, ...] = ()
+    other_libraries: tuple[str, ...] = ()
+    search_paths: tuple[str, ...] = ()  # left over from the build machine
+
+
+class CheckResult(Record):
+    id: str
+    title: str
+    on_gpu: bool
+    outcome: Literal["passed", "failed", "untested"]
+    detail: str = ""
+    known: bool = False  # the recipe lists this failure, so it does not block the release
+
+
+class Measurement(Record):
+    name: str
+    value: float
+    unit: str
+
+
+class Verification(Record):
+    checks: tuple[CheckResult, ...]
+    benchmark: tuple[Measurement, ...] = ()
+    card: str | None = None  # None: nothing ran on a GPU
+    card_arch: str | None = None
+    kernel: str | None = None
+
+    @property
+    def blocking(self) -> tuple[CheckResult, ...]:
+        return tuple(check for check in self.checks if check.outcome == "failed" and not check.known)
+
+
+class Manifest(Stored):
+    plan: Plan
+    relbot: str
+    built_at: datetime
+    artifacts: tuple[Artifact, ...]
+    toolchain: ToolchainSeen = ToolchainSeen()
+    steps: tuple[StepCost, ...] = ()
+    failed_extras: dict[str, str] = {}  # project -> its first error
+    requirements: Requirements | None = None  # filled in by `verify`, as is the next
+    verification: Verification | None = None
+
+    @property
+    def wheels(self) -> tuple[Artifact, ...]:
+        return tuple(artifact for artifact in self.artifacts if artifact.kind == "wheel")
+
+    @property
+    def tested_on_gpu(self) -> bool:
+        return self.verification is not None and self.verification.card is not None
+
+
+class Failure(Stored):
+    """Left beside the log by the step that failed."""
+
+    step: str
+    message: str

@@ -1,0 +1,129 @@
+"""The names of builds, tags, indexes and assets. All of them are stored formats."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from packaging.version import InvalidVersion, Version
+from pydantic import Field, StringConstraints
+
+from relbot.model.record import Record
+
+TORCH, VISION, AUDIO = MAIN_PROJECTS = ("torch", "torchvision", "torchaudio")
+BACKENDS_WITHOUT_ROCM = ("cpu", "vulkan")
+
+MANIFEST_FILE = "manifest.json"
+FAILURE_FILE = "failure.json"
+LOG_FILE = "build.log"
+NOTES_FILE = "README.md"
+CHECKSUMS_FILE = "SHA256SUMS"
+CONSTRAINTS_FILE = "constraints.txt"
+BUILD_WORKFLOW = "relbot-build.yml"
+WATCH_WORKFLOW = "relbot-watch.yml"
+
+TAG_PREFIX = "torch"
+# A withdrawn release gets a second tag, so the one request that lists tags also lists withdrawals.
+YANKED_SUFFIX = "-yanked"
+
+OperatingSystem = Literal["linux", "windows"]
+
+_ARCH = r"(?:gfx[0-9a-f]{3,4}|cpu|vulkan)"
+_TORCH_VERSION = r"\d+(?:\.\d+)+(?:rc\d+|\.dev\d+)?"
+_TAG = re.compile(
+    rf"torch(?P<torch>{_TORCH_VERSION})(?:-rocm(?P<rocm>\d+\.\d+))?-(?P<archs>{_ARCH}(?:\.{_ARCH})*)"
+    r"-cp3(?P<minor>\d+)(?P<windows>-win)?-r(?P<revision>[1-9]\d*)-(?P<fingerprint>[0-9a-f]{8})",
+    re.ASCII,
+)
+
+
+class BuildKey(Record):
+    """One cell of the matrix. Its revisions are rebuilds of it."""
+
+    torch: Annotated[str, StringConstraints(pattern=rf"^{_TORCH_VERSION}$")]
+    rocm: Annotated[str, StringConstraints(pattern=r"^\d+\.\d+$")] | None
+    archs: tuple[Annotated[str, StringConstraints(pattern=rf"^{_ARCH}$")], ...] = Field(min_length=1)
+    python: Annotated[str, StringConstraints(pattern=r"^3\.\d+$")]
+    os: OperatingSystem = "linux"
+
+    @property
+    def arch(self) -> str:
+        """The GPUs as `--arch` takes them."""
+        return ",".join(self.archs)
+
+    @property
+    def gpus(self) -> tuple[str, ...]:
+        return tuple(arch for arch in self.archs if arch not in BACKENDS_WITHOUT_ROCM)
+
+    @property
+    def python_tag(self) -> str:
+        return "cp" + self.python.replace(".", "")
+
+    @property
+    def preview(self) -> bool:
+        return Version(self.torch).is_prerelease
+
+    @property
+    def label(self) -> str:
+        """The local version of the wheels: `rocm7.2.gfx906` or `cpu`."""
+        return ".".join([f"rocm{self.rocm}", *self.archs] if self.rocm else self.archs)
+
+    @property
+    def index_path(self) -> str:
+        """`gfx906/rocm7.2/simple/`: installers know nothing of GPUs, so each gets an index of its own."""
+        path = ".".join(self.archs) + (f"/rocm{self.rocm}" if self.rocm else "")
+        return f"{path}{'-preview' if self.preview else ''}/simple/"
+
+    @property
+    def title(self) -> str:
+        parts = [f"PyTorch {self.torch} for {' and '.join(self.archs)}"]
+        parts += [f"ROCm {self.rocm}"] if self.rocm else []
+        return ", ".join([*parts, f"Python {self.python}", *(["Windows"] if self.os == "windows" else [])])
+
+    def __str__(self) -> str:
+        rocm = f"-rocm{self.rocm}" if self.rocm else ""
+        windows = "-win" if self.os == "windows" else ""
+        return f"{TAG_PREFIX}{self.torch}{rocm}-{'.'.join(self.archs)}-{self.python_tag}{windows}"
+
+
+@dataclass(frozen=True)
+class ReleaseTag:
+    key: BuildKey
+    revision: int
+    fingerprint: str
+
+    def __str__(self) -> str:
+        return f"{self.key}-r{self.revision}-{self.fingerprint}"
+
+    @classmethod
+    def parse(cls, text: str) -> "ReleaseTag | None":
+        """None for a tag that relbot did not make."""
+        match = _TAG.fullmatch(text)
+        if not match:
+            return None
+        try:
+            Version(match["torch"])
+        except InvalidVersion:
+            return None
+        key = BuildKey(
+            torch=match["torch"],
+            rocm=match["rocm"],
+            archs=tuple(match["archs"].split(".")),
+            python=f"3.{match['minor']}",
+            os="windows" if match["windows"] else "linux",
+        )
+        return cls(key, int(match["revision"]), match["fingerprint"])
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """What a store's tags say is published."""
+
+    published: tuple[ReleaseTag, ...] = ()
+    yanked: frozenset[ReleaseTag] = frozenset()
+
+    @classmethod
+    def from_tags(cls, names: Iterable[str]) -> "Ledger":
+        present = set(names)
+        published = tuple(tag for name in sorted(present) if (tag := ReleaseTag.parse(name)))
+        return cls(published, frozenset(tag for tag in published if f"{tag}{YANKED_SUFFIX}" in present))

@@ -1,0 +1,66 @@
+"""Everything decided before a build starts."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from relbot.model.names import MAIN_PROJECTS, BuildKey, ReleaseTag
+from relbot.model.recipe import Advice, Download, Kernels, ProjectRecipe
+from relbot.model.record import FileName, Record, Stored
+
+ToolchainKind = Literal["system", "container", "pip"]
+Fingerprint = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
+
+
+class Source(Record):
+    url: str  # a git address or an absolute path
+    ref: str  # the tag or branch, for people
+    # Exactly one of these two says what to check out.
+    commit: Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")] | None = None
+    pin_file: str | None = None  # a file in torch's checkout that holds the commit
+
+
+class Toolchain(Record):
+    kind: ToolchainKind = "system"
+    rocm: str | None = None  # a series, or an exact version if one was asked for; None without ROCm
+    rocm_path: str | None = None  # system: where to look first
+    image: str | None = None  # container
+    index: str | None = None  # pip: AMD's index
+
+
+class ProjectPlan(Record):
+    name: FileName
+    upstream_version: str
+    version: str  # of the wheel, with its label
+    fingerprint: Fingerprint
+    source: Source | None = None
+    recipe: ProjectRecipe = ProjectRecipe()
+    # The wheel of an earlier revision, attached again byte for byte.
+    reuse: Download | None = None
+    # Somebody else's torch wheel: built against, but not published. A local one has an empty url.
+    given: Download | None = None
+
+    @property
+    def extra(self) -> bool:
+        """An extra that fails does not hold back the three main wheels."""
+        return self.name not in MAIN_PROJECTS
+
+
+class Plan(Stored):
+    key: BuildKey
+    revision: int = Field(ge=1)
+    fingerprint: Fingerprint
+    projects: tuple[ProjectPlan, ...]  # in build order, torch first
+    toolchain: Toolchain = Toolchain()
+    kernels: Kernels | None = None
+    advice: Advice = Advice()
+    gpu_test: bool = True
+    torch_request: str = ""  # the `--torch` that gives this plan again
+    rehearsal: bool = False
+
+    @property
+    def tag(self) -> ReleaseTag:
+        return ReleaseTag(self.key, self.revision, self.fingerprint)
+
+    def project(self, name: str) -> ProjectPlan:
+        return next(project for project in self.projects if project.name == name)

@@ -1,0 +1,75 @@
+"""A recipe resolved for one GPU set, torch, ROCm, Python and operating system."""
+
+from typing import Literal
+
+from relbot.model.record import FileName, Record, Sha256
+
+Evidence = Literal["documented", "reported", "inferred"]
+
+
+class Download(Record):
+    name: FileName
+    url: str
+    sha256: Sha256
+
+
+class Patch(Record):
+    name: str  # inside patches/
+    sha256: Sha256
+    directory: str = "."  # inside the checkout
+
+
+class PlacedFile(Record):
+    """A file put into the checkout, from files/ (`name`) or from `url`."""
+
+    target: str
+    sha256: Sha256
+    name: str | None = None
+    url: str | None = None
+
+
+class ProjectRecipe(Record):
+    """All of this affects the wheel, and so enters the fingerprint.
+
+    Values of `env` and `steps` may hold `{rocm_path}`, `{python}`, `{source}` and `{jobs}`,
+    which only the build machine can fill in.
+    """
+
+    env: dict[str, str] = {}
+    requires: tuple[str, ...] = ()
+    patches: tuple[Patch, ...] = ()
+    files: tuple[PlacedFile, ...] = ()
+    steps: tuple[tuple[str, ...], ...] = ()  # commands run in the checkout before the wheel is built
+    directory: str = "."  # where in the checkout the wheel is built
+
+
+class Note(Record):
+    id: str
+    text: str  # plain text; `backticks` mark code
+    evidence: Evidence
+
+
+class Advice(Record):
+    """What users should know. None of it affects the wheels, so a change here rebuilds nothing."""
+
+    cards: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    runtime_env: dict[str, str] = {}  # variables that users must set
+    known_failures: dict[str, str] = {}  # check id -> why; such a failure does not block a release
+    official_wheel: str = ""  # where AMD or PyTorch already serve this GPU; empty if they do not
+
+
+class Kernels(Record):
+    """rocBLAS kernels that this ROCm lacks for `archs`. With no archive, the runner's are collected."""
+
+    archs: tuple[str, ...]
+    archive: Download | None = None
+    where_to_get: str = ""
+
+
+class Recipe(Record):
+    archs: tuple[str, ...]
+    projects: dict[str, ProjectRecipe]
+    advice: Advice = Advice()
+    kernels: Kernels | None = None
+    warnings: tuple[str, ...] = ()  # doubtful combinations, for the maintainer

@@ -1,0 +1,42 @@
+"""Turns the ways people write versions into one form. A ValueError holds a message, then a remedy."""
+
+import re
+
+from packaging.version import InvalidVersion, Version
+
+LATEST = "latest"
+
+
+def python_version(text: str) -> str:
+    """`3.12`, from `cp312`, `py3.12`, `python3.12` or `3.12.4`."""
+    match = re.fullmatch(r"(?:cp|py|python ?)?3(?:\.(\d{1,2})(?:\.\d+)?|(\d{1,2}))", text.strip().lower())
+    if not match:
+        raise ValueError(f"'{text}' is not a Python version.\nWrite it like 3.12 or cp312.")
+    return f"3.{int(match[1] or match[2])}"
+
+
+def rocm_version(text: str) -> str:
+    """A series (`7.2`), an exact version (`7.2.1`) or `latest`."""
+    cleaned = text.strip().lower()
+    if cleaned == LATEST:
+        return LATEST
+    match = re.fullmatch(r"(?:rocm[- ]?|v)?(\d{1,3}\.\d{1,3}(?:\.\d{1,3})?)", cleaned)
+    if not match:
+        raise ValueError(f"'{text}' is not a ROCm version.\nWrite it like 7.2, 7.2.1 or latest.")
+    return str(Version(match[1]))
+
+
+def torch_version(text: str) -> str:
+    """`2.10.0`, from `v2.10.0` or `2.10`; `2.10.0rc1`, from `v2.10.0-rc1`."""
+    try:
+        version = Version(text)
+    except InvalidVersion:
+        raise ValueError(f"'{text}' is not a torch version.\nWrite it like 2.10.0.") from None
+    padded = ".".join(map(str, (*version.release, 0, 0)[: max(3, len(version.release))]))
+    return padded + version.public.removeprefix(version.base_version)
+
+
+def series(version: str | Version) -> str:
+    """`7.2`, from `7.2.4`."""
+    parsed = Version(str(version))
+    return f"{parsed.major}.{parsed.minor}"

@@ -1,0 +1,1 @@
+"""Where releases, issues and runs live: GitHub, or a folder."""

@@ -1,0 +1,137 @@
+"""What both stores offer. A read that fails raises RemoteError; it never returns "nothing there"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from relbot.errors import RemoteError
+
+
+class IssuesDisabledError(RemoteError):
+    """The repository has issues switched off."""
+
+
+@dataclass(frozen=True)
+class Release:
+    tag: str
+    title: str
+    body: str
+    url: str
+    prerelease: bool
+    published_at: datetime
+    assets: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NewRelease:
+    tag: str
+    title: str
+    body: str
+    prerelease: bool
+    latest: bool
+    files: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class Issue:
+    number: int
+    title: str
+    body: str
+    url: str
+    open: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    title: str
+    url: str
+    created_at: datetime
+    finished: bool
+    conclusion: str | None = None
+    attempt: int = 1
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    name: str
+    conclusion: str | None
+    failed_step: str | None  # None if no step failed, as when the runner was lost
+    started: bool  # False if no runner ever took it
+
+
+@dataclass(frozen=True)
+class Schedule:
+    state: str  # GitHub's word, such as active or disabled_inactivity; "missing" without the workflow
+    public: bool
+    last_commit: datetime
+
+
+class Actions(Protocol):
+    def runs(self) -> list[Run]:
+        """The build workflow's runs, newest first: the last week's, and at least the last 100."""
+
+    def run(self, run_id: int) -> Run: ...
+
+    def jobs(self, run_id: int) -> list[Job]: ...
+
+    def job_log(self, job_id: int) -> bytes | None:
+        """None when GitHub kept no log."""
+
+    def dispatch(self, workflow: str, inputs: Mapping[str, str]) -> Run:
+        """Start a workflow on the default branch, once, whatever happens to the reply."""
+
+    def schedule(self) -> Schedule:
+        """The state of the watch workflow."""
+
+
+class Store(Protocol):
+    @property
+    def url(self) -> str:
+        """The repository's page, or the folder's `file:` address."""
+
+    @property
+    def site_url(self) -> str:
+        """Where the indexes and the download page are served, with a final slash."""
+
+    @property
+    def rehearsal(self) -> bool:
+        """A rehearsal store takes only rehearsal builds, and no other store takes any."""
+
+    @property
+    def actions(self) -> Actions | None: ...
+
+    def tags(self) -> frozenset[str]:
+        """Every tag that starts with TAG_PREFIX, in one request."""
+
+    def add_tag(self, name: str) -> None: ...
+
+    def remove_tag(self, name: str) -> None: ...
+
+    def release_url(self, tag: str) -> str:
+        """Makes no request; nor does `asset_url`."""
+
+    def asset_url(self, tag: str, name: str) -> str: ...
+
+    def release(self, tag: str) -> Release | None: ...
+
+    def read_asset(self, tag: str, name: str) -> bytes: ...
+
+    def publish(self, release: NewRelease) -> Release:
+        """Atomic and repeatable: however often it is killed and run again, one complete release results."""
+
+    def edit_notes(self, tag: str, title: str, body: str) -> None: ...
+
+    def issues(self, label: str, *, closed_too: bool = False) -> list[Issue]:
+        """Only those written by the bot or a maintainer, oldest first. Raises IssuesDisabledError."""
+
+    def open_issue(self, label: str, title: str, body: str) -> Issue:
+        """Opens one issue, even if a reply is lost. Raises IssuesDisabledError."""
+
+    def edit_issue(self, number: int, *, title: str, body: str, open: bool) -> Issue: ...
+
+    def comment(self, number: int, body: str) -> None:
+        """Does nothing if the issue has that comment already."""

@@ -1,0 +1,64 @@
+"""Keeps other people's text (logs, refs, config, manifests) as text wherever it is shown."""
+
+import os
+import re
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-_])")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_TOKEN = re.compile(
+    r"\b(?:gh[pousr]_[\w.-]{20,}|github_pat_\w{20,}|pypi-[\w-]{30,}|hf_[A-Za-z0-9]{30,}|AKIA[0-9A-Z]{16})"
+)
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
+_AUTHORIZATION = re.compile(r"(authorization:\s*(?:basic|bearer|token)\s+)\S+", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]|~$]|^[-+=]|(?<=^\d)[.)]")
+_LINKED_BY_GITHUB = re.compile(r"(@|#|\bGH-|\bwww|:(?=//|[a-z0-9_+-]+:))", re.IGNORECASE)
+_WORD_JOINER = "\u2060"
+
+
+def redact(text: str) -> str:
+    """Hide tokens, passwords in addresses, and the values of secret variables."""
+    for name, value in os.environ.items():
+        if len(value) >= 8 and _SECRET_VARIABLE.search(name):
+            text = text.replace(value, "***")
+    text = _URL_CREDENTIALS.sub("***@", text)
+    return _TOKEN.sub("***", _AUTHORIZATION.sub(r"\1***", text))
+
+
+def plain(text: str) -> str:
+    """Text without colour codes, control characters or secrets."""
+    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return redact(_CONTROL.sub("", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(plain(text).split())
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def markdown(text: str) -> str:
+    """One line of prose that makes no markup, link, mention or cross-reference. Safe in table cells."""
+    text = _MARKDOWN_SYNTAX.sub(lambda match: "\\" + match[0], one_line(text))
+    text = _LINKED_BY_GITHUB.sub(rf"\1{_WORD_JOINER}", text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def code_span(text: str) -> str:
+    text = one_line(text)
+    if "`" not in text:
+        return f"`{text}`" if text else ""
+    ticks = _longer_run_of_ticks(text, 2)
+    return f"{ticks} {text} {ticks}"
+
+
+def code_block(text: str, language: str = "text") -> str:
+    text = plain(text).strip("\n")
+    ticks = _longer_run_of_ticks(text, 3)
+    return f"{ticks}{language}\n{text}\n{ticks}"
+
+
+def _longer_run_of_ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
