@@ -1,0 +1,55 @@
+"""Writes git history that is the same on every machine, so that a second rehearsal plans the same build."""
+
+import os
+from pathlib import Path
+
+from relbot import process
+from relbot.errors import UsageError
+
+_IDENTITY = {"NAME": "relbot", "EMAIL": "relbot@example.invalid", "DATE": "2026-12-17T12:00:00+0000"}
+
+
+def git(repository: Path, *arguments: str | Path) -> str:
+    """Run git with none of the user's settings, hooks or signing keys."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    for role in ("AUTHOR", "COMMITTER"):
+        env |= {f"GIT_{role}_{field}": value for field, value in _IDENTITY.items()}
+    result = process.run(["git", *arguments], cwd=repository, env=env)
+    if not result.ok:
+        raise UsageError(
+            f"git {arguments[0]} failed in {repository}: {result.stderr.strip()}",
+            "The rehearsal needs git 2.32 or later, and a folder that it can write to.",
+        )
+    return result.stdout.strip()
+
+
+def start(repository: Path) -> None:
+    repository.mkdir(parents=True, exist_ok=True)
+    git(repository, "init", "--quiet", "--initial-branch=main", "--template=")
+
+
+def commit(repository: Path, message: str) -> str:
+    git(repository, "add", "--force", ".")
+    git(repository, "commit", "--quiet", "--allow-empty", "--message", message)
+    return git(repository, "rev-parse", "HEAD")
+
+
+def add_submodule(repository: Path, path: str, sibling: Path) -> None:
+    """The address is relative, so that the commit does not depend on where the repositories are."""
+    (repository / ".gitmodules").write_bytes(
+        f'[submodule "{path}"]\n\tpath = {path}\n\turl = ../{sibling.name}\n'.encode()
+    )
+    (repository / path).mkdir(parents=True)
+    pinned = git(sibling, "rev-parse", "HEAD")
+    git(repository, "update-index", "--add", "--cacheinfo", f"160000,{pinned},{path}")
+
+
+def release(repository: Path, version: str) -> str:
+    """Commit the work tree as `version`, with upstream's tag and release branch. Returns the commit."""
+    number = version.partition("-")[0]
+    (repository / "version.txt").write_bytes(f"{number}a0\n".encode())
+    made = commit(repository, f"Release {version}")
+    git(repository, "tag", "--annotate", "--message", version, f"v{version}")
+    git(repository, "branch", "--force", f"release/{number.rpartition('.')[0]}")
+    return made
