@@ -1,0 +1,1 @@
+"""What a downloader reads: compatibility notes, install commands and constraints."""

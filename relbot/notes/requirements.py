@@ -1,0 +1,46 @@
+"""What a build needs from the machine, in the same words for the notes and the page."""
+
+from relbot.model.catalogue import Build
+
+
+def requirements(build: Build) -> list[tuple[str, str]]:
+    """(what, which) in plain text. Floors and libraries are those read from the binaries."""
+    key, needs = build.key, build.requirements
+    linux = key.os == "linux"
+    platforms = {wheel.name.removesuffix(".whl").rpartition("-")[2] for wheel in build.main_wheels} - {"any"}
+    system = "Linux" if linux else "Windows"
+    rows = [
+        ("System", f"{system} ({', '.join(sorted(platforms))})" if platforms else system),
+        ("Python", f"CPython {key.python}, with pip 23 or later, or uv"),
+    ]
+    if key.rocm:
+        rows.append(("ROCm", _rocm(build)))
+        rows.append(("Driver", _LINUX_DRIVER if linux else "AMD's graphics driver"))
+    if "vulkan" in key.archs:
+        rows.append(("Driver", "a Vulkan driver and loader"))
+    if linux:
+        rows.append(("glibc", f"{needs.glibc} or later" if needs.glibc else "no floor was measured"))
+    if needs.glibcxx:
+        rows.append(("libstdc++", f"GLIBCXX_{needs.glibcxx.removeprefix('GLIBCXX_')} or later"))
+    if needs.rocm_libraries:
+        rows.append(("ROCm libraries", ", ".join(needs.rocm_libraries)))
+    if needs.other_libraries:
+        rows.append(("Other libraries", ", ".join(needs.other_libraries)))
+    if needs.search_paths:
+        rows.append(("Also searched for libraries", ", ".join(needs.search_paths)))
+    if build.kernels:
+        rows.append(("rocBLAS kernels", "attached to the release; the install command puts them in place"))
+    if build.given_torch:
+        rows.append(("torch", f"{build.given_torch.name}, which is not part of this release"))
+    if build.runtime_env:
+        rows.append(("Variables", " ".join(f"{name}={value}" for name, value in build.runtime_env.items())))
+    return rows
+
+
+_LINUX_DRIVER = "the kernel's own amdgpu driver, and access to /dev/kfd (the render and video groups)"
+
+
+def _rocm(build: Build) -> str:
+    if build.sdk:
+        return f"{build.sdk.version} as pip packages, which the install command fetches from AMD's index"
+    return f"the {build.key.rocm} runtime, installed on the system; the wheels do not include it"

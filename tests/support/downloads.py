@@ -1,0 +1,123 @@
+"""Small real wheels, their manifests and releases, for the tests of notes, site and install."""
+
+import base64
+import hashlib
+import io
+import tarfile
+import zipfile
+from datetime import UTC, datetime
+
+from relbot.model.manifest import Artifact, CheckResult, Manifest, Measurement, Requirements, Verification
+from relbot.model.names import MAIN_PROJECTS, BuildKey
+from relbot.model.plan import Plan, ProjectPlan, Source
+from relbot.model.recipe import Advice
+
+NOW = datetime(2026, 1, 22, tzinfo=UTC)
+ON_A_CARD = Verification(
+    checks=(
+        CheckResult(id="import", title="Import", on_gpu=False, outcome="passed"),
+        CheckResult(id="matmul-fp32", title="Matmul in FP32", on_gpu=True, outcome="passed"),
+        CheckResult(id="rnn", title="RNN", on_gpu=True, outcome="failed", detail="hung", known=True),
+        CheckResult(id="nms", title="NMS", on_gpu=True, outcome="untested", detail="no torchvision"),
+    ),
+    benchmark=(Measurement(name="Matmul FP32", value=1234.5, unit="GFLOPS"),),
+    card="Example card",
+    card_arch="gfx1010",
+    kernel="6.12.0",
+)
+WITHOUT_A_CARD = Verification(checks=ON_A_CARD.checks[:1])
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def wheel(project, version, *requires, tag="py3-none-any", extras=(), module=None):
+    """(file name, bytes, METADATA) of a wheel that installs, and whose module knows its version."""
+    name = project.replace("-", "_")
+    info = f"{name}-{version}.dist-info"
+    lines = ["Metadata-Version: 2.1", f"Name: {project}", f"Version: {version}", "Requires-Python: >=3.9"]
+    lines += [f"Provides-Extra: {extra}" for extra in extras] + [f"Requires-Dist: {r}" for r in requires]
+    metadata = ("\n".join(lines) + "\n").encode()
+    members = {
+        f"{name}/__init__.py": (module or f"__version__ = {version!r}\n").encode(),
+        f"{info}/METADATA": metadata,
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: test\nRoot-Is-Purelib: true\nTag: {tag}\n".encode(),
+    }
+    record = [
+        f"{path},sha256={base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip('=')},{len(data)}"
+        for path, data in members.items()
+    ]
+    members[f"{info}/RECORD"] = "\n".join([*record, f"{info}/RECORD,,"]).encode()
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, data in members.items():
+            archive.writestr(zipfile.ZipInfo(path), data)
+    return f"{name}-{version}-{tag}.whl", buffer.getvalue(), metadata
+
+
+def kernel_archive(arch):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for name in (f"TensileLibrary_lazy_{arch}.dat", f"Kernels.so-000-{arch}.hsaco"):
+            member = tarfile.TarInfo(name)
+            member.size = 4
+            archive.addfile(member, io.BytesIO(b"ours"))
+    return buffer.getvalue()
+
+
+def make_release(
+    torch="2.10.0",
+    arch="gfx1010",
+    python="3.12",
+    rocm="7.2",
+    os="linux",
+    *,
+    revision=1,
+    rebuilt=MAIN_PROJECTS,
+    projects=MAIN_PROJECTS,
+    requires=("filelock",),
+    wheel_tag="py3-none-any",
+    kernels=False,
+    plan=None,
+    **fields,
+):
+    """(manifest, {asset name: bytes}). `plan` and `fields` replace fields of the plan and the manifest."""
+    key = BuildKey(torch=torch, rocm=rocm, archs=tuple(arch.split(",")), python=python, os=os)
+    assets, artifacts, planned = {}, [], []
+    for project in projects:
+        upstream = f"0.{int(torch.split('.')[1]) + 15}.0" if project == "torchvision" else torch
+        version = f"{upstream}+{key.label}" + (f".{revision}" if revision > 1 and project in rebuilt else "")
+        needs = requires if project == "torch" else [f"torch=={torch}"]
+        name, assets[name], assets[f"{name}.metadata"] = wheel(project, version, *needs, tag=wheel_tag)
+        artifacts.append(_artifact(name, assets[name], "wheel", project=project, version=version))
+        source = Source(url=f"https://example.org/{project}", ref=f"v{upstream}", commit="a" * 40)
+        planned.append(
+            ProjectPlan(
+                name=project, upstream_version=upstream, version=version, fingerprint="0" * 8, source=source
+            )
+        )
+    if kernels:
+        name = f"rocblas-{key.archs[0]}.tar.gz"
+        assets[name] = kernel_archive(key.archs[0])
+        artifacts.append(_artifact(name, assets[name], "kernels"))
+    plan = {"projects": tuple(planned), "advice": Advice(cards=("Radeon RX 5700 XT",))} | (plan or {})
+    manifest = Manifest(
+        **{
+            "plan": Plan(key=key, revision=revision, fingerprint="3fa9c1d2", **plan),
+            "relbot": "1.0",
+            "built_at": NOW,
+            "artifacts": tuple(artifacts),
+            "requirements": Requirements(glibc="2.17", rocm_libraries=("libamdhip64.so.7",)),
+            "verification": WITHOUT_A_CARD,
+        }
+        | fields
+    )
+    return manifest, assets | {"manifest.json": manifest.to_json().encode()}
+
+
+def _artifact(name, content, kind, **fields):
+    python = ">=3.9" if kind == "wheel" else ""
+    return Artifact(
+        name=name, kind=kind, size=len(content), sha256=sha256(content), requires_python=python, **fields
+    )
