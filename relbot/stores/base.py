@@ -1,12 +1,25 @@
 """What both stores offer. A read that fails raises RemoteError; it never returns "nothing there"."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
-from relbot.errors import RemoteError
+from relbot.errors import RemoteError, UsageError
+
+# GitHub renames an asset with any other character or a dot at either end, and git refuses two dots.
+_NAME = re.compile(r"(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9._+-]{0,254}(?<!\.)")
+
+
+def check_name(name: str) -> str:
+    """`name`, if both stores can keep a tag or an asset under it."""
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            f"'{name}' cannot name a tag or an asset.", "Use letters, digits, '.', '_', '+' and '-'."
+        )
+    return name
 
 
 class IssuesDisabledError(RemoteError):
@@ -32,6 +45,14 @@ class NewRelease:
     prerelease: bool
     latest: bool
     files: tuple[Path, ...]
+    # Called once the files are in place, just before the release appears. It raises to stop that.
+    last_check: Callable[[], None] = lambda: None
+
+    def check_names(self) -> None:
+        check_name(self.tag)
+        names = [check_name(file.name).lower() for file in self.files]
+        if len(set(names)) < len(names):
+            raise UsageError(f"Two assets of {self.tag} have the same name.", "Give each its own.")
 
 
 @dataclass(frozen=True)
@@ -118,10 +139,17 @@ class Store(Protocol):
 
     def release(self, tag: str) -> Release | None: ...
 
-    def read_asset(self, tag: str, name: str) -> bytes: ...
+    def read_asset(self, tag: str, name: str) -> bytes:
+        """For small assets. Raises net.NotFoundError if there is no such release or asset."""
+
+    def check_publishing(self, release: NewRelease) -> None:
+        """Raises if `publish` would be refused, for a limit or for lack of rights. Changes nothing."""
 
     def publish(self, release: NewRelease) -> Release:
-        """Atomic and repeatable: however often it is killed and run again, one complete release results."""
+        """Atomic and repeatable: however often it is killed and run again, one complete release results.
+
+        If the tag is published already, that release stays as it is and is returned.
+        """
 
     def edit_notes(self, tag: str, title: str, body: str) -> None: ...
 

@@ -1,0 +1,228 @@
+"""A store in a folder, for one machine with no GitHub. docs/publishing.md shows the layout."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from relbot import disk, text
+from relbot.errors import RemoteError, UsageError
+from relbot.model.names import TAG_PREFIX
+from relbot.model.record import Stored
+from relbot.stores.base import Issue, NewRelease, Release, check_name
+
+_RELEASE_FILE = ".release.json"  # no asset's name starts with a dot
+_ISSUE_FILE = re.compile(r"\.([0-9]+)\.json")
+
+
+class StoreRecord(Stored):
+    rehearsal: bool = False
+
+
+class ReleaseRecord(Stored):
+    title: str
+    body: str
+    prerelease: bool
+    published_at: datetime
+
+
+class IssueRecord(Stored):
+    label: str
+    title: str
+    body: str
+    open: bool = True
+    comments: tuple[str, ...] = ()
+
+
+class FolderStore:
+    actions = None
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        if self.path.exists() and not self.path.is_dir():
+            raise UsageError(f"The store {path} is not a folder.", "Give --store a folder, new or existing.")
+
+    @classmethod
+    def create(cls, path: Path, rehearsal: bool = False) -> "FolderStore":
+        """Make the store, or open it if it is there and of the same kind."""
+        store = cls(path)
+        with store._writing(rehearsal):
+            if store.rehearsal != rehearsal:
+                kind = "rehearsal" if store.rehearsal else "real"
+                raise UsageError(f"{path} is a store of {kind} builds.", "Give --store another folder.")
+            for name in ("releases", "issues"):
+                (store.path / name).mkdir(exist_ok=True)
+        return store
+
+    @property
+    def url(self) -> str:
+        return self.path.as_uri()
+
+    @property
+    def site_url(self) -> str:
+        return f"{self.url}/site/"
+
+    @property
+    def rehearsal(self) -> bool:
+        marker = self.path / "store.json"
+        return marker.exists() and StoreRecord.load(marker).rehearsal
+
+    def tags(self) -> frozenset[str]:
+        names = self._list("releases") + self._list("tags")
+        return frozenset(name for name in names if name.startswith(TAG_PREFIX))
+
+    def add_tag(self, name: str) -> None:
+        with self._writing():
+            disk.write_atomically(self.path / "tags" / check_name(name), "")
+
+    def remove_tag(self, name: str) -> None:
+        with self._writing():
+            (self.path / "tags" / check_name(name)).unlink(missing_ok=True)
+
+    def release_url(self, tag: str) -> str:
+        return self._folder(tag).as_uri()
+
+    def asset_url(self, tag: str, name: str) -> str:
+        return (self._folder(tag) / check_name(name)).as_uri()
+
+    def release(self, tag: str) -> Release | None:
+        names = self._list(f"releases/{check_name(tag)}")
+        if not names:
+            return None
+        record = ReleaseRecord.load(self._folder(tag) / _RELEASE_FILE)
+        assets = tuple(name for name in names if not name.startswith("."))
+        url = self.release_url(tag)
+        return Release(tag, record.title, record.body, url, record.prerelease, record.published_at, assets)
+
+    def read_asset(self, tag: str, name: str) -> bytes:
+        from relbot import net
+
+        return net.read(self.asset_url(tag, name))
+
+    def check_publishing(self, release: NewRelease) -> None:
+        release.check_names()
+        nearest = next(
+            path for path in (self.path / "releases", self.path, *self.path.parents) if path.exists()
+        )
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise RemoteError(f"Cannot write to {nearest}.", "Check its owner and permissions.")
+
+    def publish(self, release: NewRelease) -> Release:
+        release.check_names()
+        with self._writing():
+            if not self.release(release.tag):
+                self._place(release)
+        return self._published(release.tag)
+
+    def edit_notes(self, tag: str, title: str, body: str) -> None:
+        with self._writing():
+            old = self._published(tag)
+            new = ReleaseRecord(
+                title=title, body=body, prerelease=old.prerelease, published_at=old.published_at
+            )
+            new.save(self._folder(tag) / _RELEASE_FILE)
+
+    def issues(self, label: str, *, closed_too: bool = False) -> list[Issue]:
+        records = ((number, self._load_issue(number)) for number in self._issue_numbers())
+        return [
+            self._issue(number, record)
+            for number, record in records
+            if record.label == label and (record.open or closed_too)
+        ]
+
+    def open_issue(self, label: str, title: str, body: str) -> Issue:
+        with self._writing():
+            number = max(self._issue_numbers(), default=0) + 1
+            return self._save_issue(number, IssueRecord(label=label, title=title, body=body))
+
+    def edit_issue(self, number: int, *, title: str, body: str, open: bool) -> Issue:
+        with self._writing():
+            changes = {"title": title, "body": body, "open": open}
+            return self._save_issue(number, self._load_issue(number).model_copy(update=changes))
+
+    def comment(self, number: int, body: str) -> None:
+        with self._writing():
+            record = self._load_issue(number)
+            if body not in record.comments:
+                self._save_issue(number, record.model_copy(update={"comments": (*record.comments, body)}))
+
+    @contextmanager
+    def _writing(self, rehearsal: bool = False) -> Iterator[None]:
+        """One writer at a time. Readers need no lock, since every change is a rename."""
+        from filelock import FileLock
+
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path / ".lock"):
+                if not (self.path / "store.json").exists():
+                    StoreRecord(rehearsal=rehearsal and not self.tags()).save(self.path / "store.json")
+                yield
+        except OSError as problem:
+            raise RemoteError(
+                f"Cannot write to the store {self.path}: {problem.strerror or problem}.",
+                "Check its permissions and the free space, then run the same command again.",
+            ) from problem
+
+    def _place(self, release: NewRelease) -> None:
+        draft = self.path / ".draft"
+        shutil.rmtree(draft, ignore_errors=True)  # a killed publisher's
+        draft.mkdir()
+        try:
+            for file in release.files:
+                shutil.copyfile(file, draft / file.name)
+            now = datetime.now(UTC).replace(microsecond=0)
+            ReleaseRecord(
+                title=release.title, body=release.body, prerelease=release.prerelease, published_at=now
+            ).save(draft / _RELEASE_FILE)
+            for file in draft.iterdir():
+                # Else a power cut can leave the renamed folder with empty files.
+                with file.open("r+b") as written:
+                    os.fsync(written.fileno())
+            release.last_check()
+            (self.path / "releases").mkdir(exist_ok=True)
+            draft.rename(self._folder(release.tag))
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _folder(self, tag: str) -> Path:
+        return self.path / "releases" / check_name(tag)
+
+    def _published(self, tag: str) -> Release:
+        if release := self.release(tag):
+            return release
+        raise RemoteError(f"{self.path} has no release {tag}.", "`relbot status` lists the releases.")
+
+    def _list(self, folder: str) -> list[str]:
+        try:
+            return sorted(path.name for path in (self.path / folder).iterdir())
+        except FileNotFoundError:
+            return []
+        except OSError as problem:
+            raise RemoteError(
+                f"Cannot read {self.path / folder}: {problem.strerror}.",
+                "Check the path and its permissions.",
+            ) from problem
+
+    def _issue_numbers(self) -> list[int]:
+        return sorted(
+            int(match[1]) for name in self._list("issues") if (match := _ISSUE_FILE.fullmatch(name))
+        )
+
+    def _issue(self, number: int, record: IssueRecord) -> Issue:
+        return Issue(number, record.title, record.body, f"{self.url}/issues/{number}.md", record.open)
+
+    def _load_issue(self, number: int) -> IssueRecord:
+        path = self.path / "issues" / f".{number}.json"
+        if not path.exists():
+            raise RemoteError(f"{self.path} has no issue {number}.", "Check the number.")
+        return IssueRecord.load(path)
+
+    def _save_issue(self, number: int, record: IssueRecord) -> Issue:
+        heading = f"# {text.markdown(record.title)} ({'open' if record.open else 'closed'})"
+        page = "\n\n---\n\n".join([f"{heading}\n\n{record.body}", *record.comments])
+        disk.write_atomically(self.path / "issues" / f"{number}.md", page + "\n")
+        record.save(self.path / "issues" / f".{number}.json")
+        return self._issue(number, record)

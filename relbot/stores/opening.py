@@ -1,0 +1,20 @@
+"""Chooses the store that a command works on."""
+
+from pathlib import Path
+
+from relbot.stores.base import Store
+
+
+def open_store(folder: Path | None, repo: str | None, root: Path) -> Store:
+    """The folder if one is given, else the GitHub repository `repo`, else the one that `root` is a clone of.
+
+    Makes no request and writes nothing.
+    """
+    if folder is not None:
+        from relbot.stores.folder import FolderStore
+
+        return FolderStore(folder)
+    from relbot.stores.github.location import locate
+    from relbot.stores.github.store import GitHubStore
+
+    return GitHubStore(locate(repo, root))
