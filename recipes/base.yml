@@ -1,0 +1,81 @@
+# Every build starts here. docs/recipes.md describes the format.
+schema: 1
+
+rules:
+  - id: cmake-policy  # CMake 4 refuses the minimum version that some submodules declare
+    project: [torch, torchvision, torchaudio]
+    env: {CMAKE_POLICY_VERSION_MINIMUM: "3.5"}
+    evidence: documented
+
+  - id: no-cuda  # a CUDA toolkit on the runner would be picked up
+    project: [torch, torchaudio]
+    env: {USE_CUDA: "0"}
+    evidence: documented
+
+  - id: no-cpp-tests
+    env: {BUILD_TEST: "0"}
+    evidence: reported
+
+  - id: no-runner-libraries  # a wheel linked to the runner's MPI or NUMA library imports nowhere else
+    env: {USE_MPI: "0", USE_NUMA: "0"}
+    evidence: documented
+
+  - id: gcc-12-warnings  # false warnings in GCC's own AVX-512 headers, which fbgemm makes errors
+    when: {os: linux}
+    append:
+      CFLAGS: &relaxed [-Wno-error=maybe-uninitialized, -Wno-error=uninitialized, -Wno-error=restrict]
+      CXXFLAGS: *relaxed
+    evidence: documented
+
+  - id: gcc-15-warnings
+    when: {os: linux}
+    append:
+      CXXFLAGS: [-Wno-error=deprecated-declarations, -Wno-error]
+    evidence: documented
+
+  - id: vision-setuptools  # its setup.py imports pkg_resources, which setuptools 82 removed
+    project: torchvision
+    when: {torch: "<2.12"}
+    requires: setuptools<82
+    evidence: documented
+
+  - id: vision-no-nvidia-codecs
+    project: torchvision
+    env: {TORCHVISION_USE_NVJPEG: "0", TORCHVISION_USE_VIDEO_CODEC: "0"}
+    evidence: documented
+
+  - id: audio-no-sox  # built from a download that the plan cannot pin
+    project: torchaudio
+    env: {BUILD_SOX: "0"}
+    evidence: documented
+
+  - id: old-torch
+    when: {torch: "<2.6"}
+    warning: The recipes start at torch 2.6. Nothing is known about torch {torch}.
+
+  - id: python-3.9
+    when: {python: "<3.9"}
+    warning: torch {torch} needs a newer Python.
+
+  - id: python-3.10
+    when: {torch: ">=2.9,<2.15", python: "==3.9"}
+    warning: torch {torch} needs Python 3.10 or later.
+
+  - id: python-3.11
+    when: {torch: ">=2.15", python: ">=3.9,<3.11"}
+    warning: torch {torch} needs Python 3.11 or later.
+
+  - id: python-3.14
+    when: {torch: "<2.9", python: ">=3.14"}
+    warning: torch {torch} supports Python up to 3.13.
+
+  - id: python-3.15
+    when: {torch: ">=2.9,<2.14", python: ">=3.15"}
+    warning: torch {torch} supports Python up to 3.14.
+
+  - id: distributed-is-off
+    when: {env: {USE_DISTRIBUTED: "0"}}
+    note: >
+      This wheel has no `torch.distributed`, which some applications import even on one GPU.
+      The maintainer turns it on with `env: {USE_DISTRIBUTED: 1}` in the target.
+    evidence: documented

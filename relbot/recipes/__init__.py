@@ -1,0 +1,1 @@
+"""Turns the YAML in recipes/ into the flags, patches and notes of one build."""

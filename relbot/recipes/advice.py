@@ -1,0 +1,81 @@
+"""Gathers what users and the maintainer are told. None of it affects the wheels."""
+
+from collections.abc import Mapping, Sequence
+
+from relbot.errors import UsageError
+from relbot.model.recipe import Advice, Note
+from relbot.recipes.cards import Gpu
+from relbot.recipes.schema import Rule
+from relbot.recipes.selection import Selection
+from relbot.recipes.values import meaning
+
+
+class Advisor:
+    def __init__(self, selections: Sequence[Selection], torch_env: Mapping[str, str]) -> None:
+        self._archs = [selection.arch for selection in selections]
+        self._rules = [
+            (selection, rule)
+            for selection in selections
+            for _, rule in selection.rules
+            if _variables_match(rule, torch_env)
+        ]
+
+    def advice(self, gpus: Sequence[Gpu]) -> Advice:
+        return Advice(
+            cards=tuple(card for gpu in gpus for card in gpu.cards),
+            notes=self._notes(),
+            runtime_env=self._runtime_env(),
+            known_failures=self._known_failures(),
+            official_wheel=" ".join(
+                self._labelled([(gpu.arch, gpu.official_wheel) for gpu in gpus]).values()
+            ),
+        )
+
+    def rules(self) -> list[Rule]:
+        return list({rule.id: rule for _, rule in self._rules}.values())
+
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(self._labelled([(each.arch, each.fill(r.warning)) for each, r in self._rules]).values())
+
+    def _notes(self) -> tuple[Note, ...]:
+        said = [(each.arch, each.fill(rule.note), rule) for each, rule in self._rules if rule.note]
+        labelled = self._labelled([(arch, text) for arch, text, _ in said])
+        notes = {
+            text: Note(id=rule.id, text=labelled[text], evidence=rule.evidence) for _, text, rule in said
+        }
+        return tuple(notes.values())
+
+    def _known_failures(self) -> dict[str, str]:
+        reasons: dict[str, dict[str, str]] = {}
+        for selection, rule in self._rules:
+            for check, reason in rule.known_failures.items():
+                reasons.setdefault(check, {})[selection.arch] = selection.fill(reason)
+        return {check: " ".join(self._labelled(list(why.items())).values()) for check, why in reasons.items()}
+
+    def _runtime_env(self) -> dict[str, str]:
+        wanted: dict[str, dict[str, str]] = {}
+        for selection, rule in self._rules:
+            for name, value in rule.runtime_env.items():
+                wanted.setdefault(name, {})[selection.arch] = selection.fill(value)
+        for name, values in wanted.items():
+            if len(set(values.values())) > 1:
+                wishes = " and ".join(f"{arch} runs with {name}={value}" for arch, value in values.items())
+                raise UsageError(
+                    f"These GPUs cannot share a wheel: {wishes}.", "Give each a target of its own."
+                )
+        return {name: next(iter(values.values())) for name, values in wanted.items()}
+
+    def _labelled(self, said: Sequence[tuple[str, str]]) -> dict[str, str]:
+        """Each text once. One that holds for only some GPUs of a shared wheel names them."""
+        archs: dict[str, dict[str, None]] = {}
+        for arch, text in said:
+            if text:
+                archs.setdefault(text, {})[arch] = None
+        return {
+            text: text if len(some) == len(self._archs) else f"{', '.join(some)}: {text}"
+            for text, some in archs.items()
+        }
+
+
+def _variables_match(rule: Rule, env: Mapping[str, str]) -> bool:
+    return all(name in env and meaning(env[name]) == meaning(value) for name, value in rule.when.env.items())

@@ -1,0 +1,101 @@
+"""Every GPU and extra project that has a recipe. Nothing is read until it is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from packaging.version import Version
+
+from relbot.datafiles import DataFiles
+from relbot.errors import UsageError, suggest
+from relbot.model.names import BACKENDS_WITHOUT_ROCM, MAIN_PROJECTS, TORCH
+from relbot.model.recipe import Recipe
+from relbot.recipes import projects, reading, variables
+from relbot.recipes.advice import Advisor
+from relbot.recipes.cards import CardIndex, Gpu
+from relbot.recipes.inputs import Pins
+from relbot.recipes.library import Library
+from relbot.recipes.query import Query
+from relbot.recipes.schema import Extra, Rule
+from relbot.recipes.selection import Selection, select
+
+__all__ = ["Catalogue", "Extra", "Gpu"]
+
+
+class Catalogue:
+    def __init__(self, data: DataFiles) -> None:
+        self._data = data
+        self._pins = Pins(data)
+
+    def archs(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Sorted architectures, from their names or their cards'. One name may list several."""
+        return self._cards.archs(names)
+
+    def gpus(self) -> Sequence[Gpu]:
+        """The GPUs, oldest first; `cpu` and `vulkan` are not among them."""
+        return [gpu for gpu in self._gpus.values() if gpu.arch not in BACKENDS_WITHOUT_ROCM]
+
+    def default_rocm(self, archs: Sequence[str], toolchain: str = "system") -> str | None:
+        """The newest of the GPUs' defaults."""
+        defaults = []
+        for arch in self.archs(archs):
+            files = [source.content for source in reversed(self._library.chain(arch))]
+            sdks = [file.default_sdk for file in files] if toolchain == "pip" else []
+            defaults += [each for each in (*sdks, *(file.default_rocm for file in files)) if each][:1]
+        return max(defaults, key=Version, default=None)
+
+    def extra(self, name: str) -> Extra:
+        if name not in self._library.extras:
+            raise UsageError(f"No recipe has the extra '{name}'.", suggest(name, self._library.extras))
+        return self._library.extras[name].content.extras[name]
+
+    def resolve(self, query: Query) -> Recipe:
+        selections = self._select(query)
+        agreed = {
+            project: variables.agree(selections, project, query.env if project == TORCH else {})
+            for project in (*MAIN_PROJECTS, *query.extras)
+        }
+        advisor = Advisor(selections, agreed[TORCH].env)
+        settlements = dict.fromkeys(warning for each in agreed.values() for warning in each.warnings)
+        return Recipe(
+            archs=tuple(selection.arch for selection in selections),
+            projects={
+                project: projects.project_recipe(selections, project, each.env, self._pins)
+                for project, each in agreed.items()
+            },
+            advice=advisor.advice([self._gpus[selection.arch] for selection in selections]),
+            kernels=projects.kernels(selections),
+            warnings=(*advisor.warnings(), *settlements),
+        )
+
+    def rules(self, query: Query) -> list[Rule]:
+        """The rules behind a recipe, for someone who wants to replace or drop one."""
+        selections = self._select(query)
+        env = variables.agree(selections, TORCH, query.env).env
+        return Advisor(selections, env).rules()
+
+    def _select(self, query: Query) -> list[Selection]:
+        archs = self.archs(query.archs)
+        for name in query.extras:
+            self.extra(name)
+        dropped = [rule_id.lower() for rule_id in query.drop_rules]
+        self._library.check_rule_ids(dropped)
+        rocm = None if archs[0] in BACKENDS_WITHOUT_ROCM else query.rocm
+        checked = replace(query, archs=archs, rocm=rocm, drop_rules=dropped)
+        return [select(self._library, checked, arch) for arch in archs]
+
+    @cached_property
+    def _library(self) -> Library:
+        return Library(reading.read_all(self._data))
+
+    @cached_property
+    def _gpus(self) -> dict[str, Gpu]:
+        sources = self._library.gpus
+        return {
+            arch: Gpu(arch=arch, **dict(sources[arch].content.gpus[arch]))
+            for arch in sorted(sources, key=lambda arch: (arch in BACKENDS_WITHOUT_ROCM, len(arch), arch))
+        }
+
+    @cached_property
+    def _cards(self) -> CardIndex:
+        return CardIndex(list(self._gpus.values()))

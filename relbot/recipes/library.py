@@ -1,0 +1,118 @@
+"""How recipe files relate: which defines a GPU, what it extends, and what amends it."""
+
+from collections.abc import Iterable, Sequence
+
+from relbot.errors import UsageError, suggest
+from relbot.model.names import MAIN_PROJECTS
+from relbot.recipes.reading import Source
+from relbot.recipes.schema import Rule
+
+
+class Library:
+    def __init__(self, sources: dict[str, Source]) -> None:
+        self.sources = sources
+        # A maintainer's files come last, so their GPU or extra takes the place of a bundled one.
+        self.gpus = {arch: source for source in sources.values() for arch in source.content.gpus}
+        self.extras = {name: source for source in sources.values() for name in source.content.extras}
+        self.rule_ids = {rule.id for source in sources.values() for rule in source.content.rules}
+        for source in sources.values():
+            self._check_references(source)
+            self._check_rules(source)
+        self._lineages: dict[str, list[str]] = {}
+        for name in sources:
+            self._lineage(name, ())
+        self._check_all_are_used()
+
+    def chain(self, arch: str, extras: Sequence[str] = ()) -> list[Source]:
+        """The files that make up a build, the most general first."""
+        roots = [self.gpus[arch], *(self.extras[name] for name in extras)]
+        names = dict.fromkeys(name for root in roots for name in self._lineages[root.name])
+        while amendments := [
+            source.name
+            for source in self.sources.values()
+            if source.name not in names
+            and any(amended in names or amended in (arch, *extras) for amended in self._amended(source, arch))
+        ]:
+            names |= dict.fromkeys(name for amendment in amendments for name in self._lineages[amendment])
+        return [self.sources[name] for name in names]
+
+    def check_rule_ids(self, ids: Iterable[str]) -> None:
+        for rule_id in ids:
+            if rule_id not in self.rule_ids:
+                raise UsageError(f"There is no rule '{rule_id}' to drop.", suggest(rule_id, self.rule_ids))
+
+    def _amended(self, source: Source, arch: str) -> list[str]:
+        # `gfx1150` means that GPU alone, even where a file of that name serves others too.
+        return [name for name in source.content.amends if name == arch or name not in self.gpus]
+
+    def _lineage(self, name: str, descendants: tuple[str, ...]) -> list[str]:
+        source = self.sources[name]
+        if name in descendants:
+            circle = " > ".join([*descendants[descendants.index(name) :], name])
+            raise source.error(
+                ("extends",),
+                f"recipes extend each other in a circle: {circle}.",
+                "To change a bundled recipe, give your file another name and use 'amends'.",
+            )
+        if name not in self._lineages:
+            parents = [self._parent(parent) for parent in source.content.extends]
+            inherited = [each for parent in parents for each in self._lineage(parent, (*descendants, name))]
+            self._lineages[name] = list(dict.fromkeys([*inherited, name]))
+        return self._lineages[name]
+
+    def _parent(self, name: str) -> str:
+        return name if name in self.sources else self.gpus[name].name
+
+    def _check_references(self, source: Source) -> None:
+        recipes = {*self.sources, *self.gpus}
+        references = {
+            "extends": (source.content.extends, recipes, "recipe"),
+            "amends": (source.content.amends, recipes | set(self.extras), "recipe or GPU"),
+            # A bundled file may drop a rule that the maintainer's copy of another file no longer has.
+            "drop": (() if source.bundled else source.content.drop, self.rule_ids, "rule"),
+        }
+        for key, (names, known, what) in references.items():
+            for number, name in enumerate(names):
+                if name not in known:
+                    raise source.error((key, number), f"there is no {what} '{name}'.", suggest(name, known))
+        for name in source.content.extras:
+            if name in MAIN_PROJECTS:
+                raise source.error(("extras", name), f"{name} is always built.", "Remove it from 'extras'.")
+
+    def _check_rules(self, source: Source) -> None:
+        projects = {*MAIN_PROJECTS, *self.extras}
+        seen = set()
+        for number, rule in enumerate(source.content.rules):
+            if rule.id in seen:
+                raise source.error(("rules", number), f"the id '{rule.id}' is given twice.", "Rename one.")
+            seen.add(rule.id)
+            if source.bundled:
+                continue
+            for name in set(rule.project) - projects:
+                location = ("rules", number, "project")
+                raise source.error(location, f"there is no project '{name}'.", suggest(name, projects))
+            for name in set(rule.when.arch) - set(self.gpus):
+                location_ = ("rules", number, "when", "arch")
+                raise source.error(location_, f"there is no GPU '{name}'.", suggest(name, self.gpus))
+
+    def _check_all_are_used(self) -> None:
+        extended = {name for lineage in self._lineages.values() for name in lineage[:-1]}
+        for source in self.sources.values():
+            content = source.content
+            if source.bundled or content.gpus or content.extras or content.amends or source.name in extended:
+                continue
+            raise source.error(
+                (),
+                "no build uses this recipe.",
+                "Say what it changes, as in 'amends: gfx906' ('amends: base' for every build).",
+            )
+
+
+def rules_of(chain: Sequence[Source]) -> list[tuple[Source, Rule]]:
+    """A rule with an earlier rule's id takes its place."""
+    rules: dict[str, tuple[Source, Rule]] = {}
+    for source in chain:
+        for rule_id in source.content.drop:
+            rules.pop(rule_id, None)
+        rules |= {rule.id: (source, rule) for rule in source.content.rules}
+    return list(rules.values())

@@ -1,0 +1,66 @@
+"""Gathers everything that affects the wheels from the selected rules."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote, urlsplit
+
+from relbot.errors import UsageError
+from relbot.model.recipe import Download, Kernels, PlacedFile, ProjectRecipe
+from relbot.recipes.inputs import Pins
+from relbot.recipes.selection import Selection
+
+
+def project_recipe(
+    selections: Sequence[Selection], project: str, env: dict[str, str], pins: Pins
+) -> ProjectRecipe:
+    rules = [(selection, source, rule) for selection in selections for source, rule in selection.of(project)]
+    # A rule that several GPUs share runs its steps once, but one rule may repeat a step.
+    scripts = dict.fromkeys(
+        (rule.id, tuple(tuple(map(selection.fill, step)) for step in rule.steps))
+        for selection, _, rule in rules
+        if rule.steps
+    )
+    return ProjectRecipe(
+        env=dict(sorted(env.items())),
+        requires=tuple(dict.fromkeys(each.fill(need) for each, _, rule in rules for need in rule.requires)),
+        patches=tuple(dict.fromkeys(p for _, source, rule in rules for p in pins.patches(source, rule))),
+        files=_files(selections, project, pins),
+        steps=tuple(step for _, steps in scripts for step in steps),
+        directory=next((rule.directory for _, _, rule in reversed(rules) if rule.directory), "."),
+    )
+
+
+def _files(selections: Sequence[Selection], project: str, pins: Pins) -> tuple[PlacedFile, ...]:
+    placed: dict[str, tuple[str, PlacedFile]] = {}
+    for selection in selections:
+        own = {
+            file.target: file for source, rule in selection.of(project) for file in pins.files(source, rule)
+        }
+        for target, file in own.items():
+            arch, earlier = placed.setdefault(target, (selection.arch, file))
+            if earlier.sha256 != file.sha256:
+                raise UsageError(
+                    f"{arch} and {selection.arch} cannot share a {project} wheel: each has its own {target}.",
+                    "Give each a target of its own.",
+                )
+    return tuple(file for _, file in placed.values())
+
+
+def kernels(selections: Sequence[Selection]) -> Kernels | None:
+    """One archive serves the wheel only if it is every needy GPU's. Otherwise the runner's are collected."""
+    needs = {each.arch: rule.kernels for each in selections for _, rule in each.rules if rule.kernels}
+    if not needs:
+        return None
+    (url, sha256), *others = {(need.url, need.sha256) for need in needs.values()}
+    archive = (
+        Download(name=_file_name(url), url=url, sha256=sha256) if url and sha256 and not others else None
+    )
+    sources = [each.fill(needs[each.arch].where_to_get) for each in selections if each.arch in needs]
+    return Kernels(
+        archs=tuple(needs), archive=archive, where_to_get=" ".join(filter(None, dict.fromkeys(sources)))
+    )
+
+
+def _file_name(url: str) -> str:
+    name = unquote(urlsplit(url).path).rpartition("/")[2]
+    return re.sub(r"[^A-Za-z0-9._+-]", "_", name)[-200:].lstrip("._+-") or "kernels.tar.gz"

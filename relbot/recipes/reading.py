@@ -1,0 +1,65 @@
+"""Reads the recipe files. Parsing YAML takes longer than the rest of a plan, so the result is cached."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbot import __version__, disk, host, yamlfile
+from relbot.datafiles import BUNDLED, DataFiles
+from relbot.errors import UsageError
+from relbot.recipes.schema import RecipeFile
+
+_parsed: dict[str, RecipeFile] = {}  # by content
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    path: Path
+    content: RecipeFile
+
+    @property
+    def bundled(self) -> bool:
+        return _is_bundled(self.path)
+
+    def error(self, location: yamlfile.Location, message: str, remedy: str) -> UsageError:
+        return yamlfile.read(self.path).error(location, message, remedy)
+
+
+def read_all(data: DataFiles) -> dict[str, Source]:
+    """Recipes by name: the bundled ones, then the maintainer's, each in order of name."""
+    paths: dict[str, Path] = {}
+    for path in sorted(data.matching("recipes", "[!.]*").values(), key=lambda path: not _is_bundled(path)):
+        if path.suffix.lower() not in (".yml", ".yaml"):
+            continue
+        name = path.stem.lower()
+        if name in paths and not _is_bundled(paths[name]):
+            raise UsageError(f"Both {paths[name]} and {path} exist.", "Keep one of them.")
+        paths.pop(name, None)
+        paths[name] = path
+    return {name: Source(name, path, _read(path)) for name, path in paths.items()}
+
+
+def _is_bundled(path: Path) -> bool:
+    return path.parent == BUNDLED / "recipes"
+
+
+def _read(path: Path) -> RecipeFile:
+    if not _is_bundled(path):
+        return yamlfile.read(path).parse(RecipeFile)
+    key = hashlib.sha256(__version__.encode() + path.read_bytes()).hexdigest()[:32]
+    if key not in _parsed:
+        _parsed[key] = _through_cache(path, host.cache_folder() / "recipes" / f"{key}.json")
+    return _parsed[key]
+
+
+def _through_cache(path: Path, cached: Path) -> RecipeFile:
+    with suppress(OSError, ValueError):
+        return RecipeFile.model_validate(json.loads(cached.read_bytes()))
+    document = yamlfile.read(path)
+    content = document.parse(RecipeFile)
+    with suppress(OSError):  # a read-only home only costs time
+        disk.write_atomically(cached, json.dumps(document.data))
+    return content

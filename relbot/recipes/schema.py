@@ -1,0 +1,148 @@
+"""The keys of a recipe file. docs/recipes.md describes them."""
+
+from typing import Annotated, Self
+
+from packaging.specifiers import SpecifierSet
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from relbot.model.names import TORCH, OperatingSystem
+from relbot.model.plan import ToolchainKind
+from relbot.model.recipe import Evidence
+from relbot.recipes import values
+from relbot.recipes.values import Arch, Lower, Name, Prose, Range, RelativePath, Value, Variable
+from relbot.yamlfile import OneOrMore, Section
+
+
+class Condition(Section):
+    torch: Range | None = None
+    rocm: Range | None = None
+    python: Range | None = None
+    os: OneOrMore[Annotated[OperatingSystem, Lower]] = ()
+    toolchain: OneOrMore[Annotated[ToolchainKind, Lower]] = ()
+    arch: OneOrMore[Arch] = ()
+    env: dict[Variable, Value] = {}  # torch's variables, once everything is settled
+
+
+class PatchEntry(Section):
+    name: RelativePath
+    directory: RelativePath = "."
+
+
+class FileEntry(Section):
+    target: RelativePath
+    name: RelativePath | None = None
+    url: values.Url | None = None
+    sha256: values.Hash | None = None
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if bool(self.name) == bool(self.url) or bool(self.url) != bool(self.sha256):
+            raise ValueError("a file needs one origin.\nGive either 'name', or 'url' with 'sha256'.")
+        return self
+
+
+class KernelEntry(Section):
+    url: values.Url | None = None
+    sha256: values.Hash | None = None
+    where_to_get: Prose = ""
+
+    @model_validator(mode="after")
+    def _pinned(self) -> Self:
+        if bool(self.url) != bool(self.sha256):
+            raise ValueError("an archive must be pinned.\nGive 'url' and 'sha256' together.")
+        return self
+
+
+def _named(value: object) -> object:
+    return {"name": value} if isinstance(value, str) else value
+
+
+class Rule(Section):
+    id: Name
+    project: Annotated[OneOrMore[Name], Field(min_length=1)] = (TORCH,)
+    when: Condition = Field(default_factory=Condition)
+    evidence: Annotated[Evidence, Lower] = "inferred"
+
+    env: dict[Variable, Value] = {}
+    append: dict[Variable, OneOrMore[Value]] = {}
+    requires: OneOrMore[values.BuildRequirement] = ()
+    patches: OneOrMore[Annotated[PatchEntry, BeforeValidator(_named)]] = ()
+    files: OneOrMore[FileEntry] = ()
+    steps: OneOrMore[Annotated[values.Command, Field(min_length=1)]] = ()
+    directory: RelativePath | None = None
+    kernels: KernelEntry | None = None
+
+    note: Prose = ""
+    runtime_env: dict[Variable, Value] = {}
+    known_failures: dict[Name, Prose] = {}
+    warning: Prose = ""
+
+    @model_validator(mode="after")
+    def _no_feedback(self) -> Self:
+        builds = (self.env, self.append, self.requires, self.patches, self.files, self.steps, self.directory)
+        if self.when.env and (any(builds) or self.kernels):
+            raise ValueError(
+                f"'{self.id}' depends on a variable, so it cannot change the build.\n"
+                "Keep only note, runtime-env, known-failures and warning in it."
+            )
+        return self
+
+
+class GpuEntry(Section):
+    cards: OneOrMore[Prose] = ()
+    aliases: OneOrMore[Prose] = ()  # accepted like cards, but not shown
+    integrated: bool = False
+    official_wheel: Prose = ""
+    evidence: Annotated[Evidence, Lower] = "inferred"  # that the recipe gives a working wheel
+
+
+class Extra(Section):
+    """A project that is built against the new torch."""
+
+    repository: values.Repository
+    tags: values.TagPattern | None = None
+    range_: Range | None = Field(None, alias="versions")
+    pin_file: RelativePath | None = None
+    version_by_torch: dict[Range, values.ExactVersion] = {}
+
+    @model_validator(mode="after")
+    def _one_version_rule(self) -> Self:
+        if bool(self.tags) == bool(self.pin_file) or bool(self.pin_file) != bool(self.version_by_torch):
+            raise ValueError(
+                "an extra needs one version rule.\nGive either 'tags', or 'pin-file' with 'version-by-torch'."
+            )
+        return self
+
+    @property
+    def versions(self) -> SpecifierSet:
+        return SpecifierSet(self.range_ or "")
+
+    def version(self, torch: str) -> str:
+        """The version of the pinned commit: the first entry that fits this torch, else the last."""
+        table = self.version_by_torch
+        fitting = [version for torches, version in table.items() if values.in_range(torch, torches)]
+        return fitting[0] if fitting else list(table.values())[-1]
+
+
+def _known_schema(number: int) -> int:
+    if number != 1:
+        raise ValueError(f"this relbot reads schema 1, not {number}.\nUpgrade relbot, or write 'schema: 1'.")
+    return number
+
+
+def _or_empty(entries: object) -> object:
+    return {key: entry or {} for key, entry in entries.items()} if isinstance(entries, dict) else entries
+
+
+class RecipeFile(Section):
+    schema_: Annotated[int, AfterValidator(_known_schema)] = 1
+    extends: OneOrMore[Name] = ()
+    amends: OneOrMore[Name] = ()
+    gpus: Annotated[dict[Arch, GpuEntry], BeforeValidator(_or_empty)] = {}
+    extras: dict[Name, Extra] = {}
+    default_rocm: values.Rocm | None = None
+    default_sdk: values.Rocm | None = None
+    separators: dict[Variable, Value] = {}
+    settle: dict[Variable, Value] = {}
+    drop: OneOrMore[Name] = ()
+    rules: OneOrMore[Rule] = ()

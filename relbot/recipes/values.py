@@ -1,0 +1,121 @@
+"""The kinds of value in a recipe file. A ValueError holds a message, then a remedy."""
+
+import re
+import shlex
+from functools import lru_cache
+from pathlib import PureWindowsPath
+from typing import Annotated
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+from pydantic import AfterValidator, BeforeValidator
+
+from relbot.model import spelling
+
+_SWITCHES = {
+    **dict.fromkeys(("1", "on", "true", "yes", "y"), "ON"),
+    **dict.fromkeys(("0", "off", "false", "no", "n"), "OFF"),
+}
+
+
+def meaning(value: str) -> str:
+    """`0`, `OFF` and `false` are one value to CMake."""
+    return _SWITCHES.get(value.lower(), value)
+
+
+@lru_cache(maxsize=8192)
+def in_range(version: str, versions: str) -> bool:
+    """Compares release numbers only: as PEP 440 has it, 2.10.0a0 is neither `>=2.10` nor `<2.10`."""
+    return Version(Version(version).base_version) in SpecifierSet(versions)
+
+
+def _shaped(pattern: str, what: str, remedy: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"'{value}' is not {what}.\n{remedy}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _range(text: str) -> str:
+    if re.fullmatch(r"\d+(\.\d+)*(\.\*)?", text.strip()):
+        return f"=={text.strip().removesuffix('.*')}.*"
+    try:
+        if text.strip() and SpecifierSet(text):
+            return text
+    except InvalidSpecifier:
+        pass
+    raise ValueError(f"'{text}' is not a version range.\nWrite it in quotes, like \">=2.9,<2.14\".")
+
+
+def _requirement(text: str) -> str:
+    try:
+        Requirement(re.sub(r"\{(rocm|torch)\}", "1", text).replace("{arch}", "gfx"))
+    except InvalidRequirement:
+        raise ValueError(f"'{text}' is not a requirement.\nWrite it like \"setuptools<82\".") from None
+    return text
+
+
+def _relative_path(text: str) -> str:
+    path = PureWindowsPath(text)
+    if not text or path.anchor or ".." in path.parts or ".git" in (part.lower() for part in path.parts):
+        raise ValueError(f"'{text}' leads outside its folder.\nUse a relative path without '..' or '.git'.")
+    return path.as_posix()
+
+
+def _command(value: object) -> object:
+    try:
+        return shlex.split(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError(f"'{value}' has an open quote.\nClose it.") from None
+
+
+def _tag_pattern(text: str) -> str:
+    try:
+        if re.compile(text).groups:
+            return text
+    except re.error:
+        pass
+    raise ValueError(f"'{text}' is not a pattern with a group.\nPut the version in brackets: 'v([\\d.]+)'.")
+
+
+def _version(text: str) -> str:
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        raise ValueError(f"'{text}' is not a version.\nWrite it like 3.6.0.") from None
+
+
+def _fixed_rocm(text: str) -> str:
+    version = spelling.rocm_version(text)
+    if version == spelling.LATEST:
+        raise ValueError("a recipe's ROCm must be a number.\nWrite it like 7.2.")
+    return version
+
+
+Lower = BeforeValidator(_lower)
+Name = Annotated[str, Lower, _shaped(r"[a-z0-9][a-z0-9._-]*", "a name", "Use letters, digits and '-'.")]
+Arch = Annotated[
+    str, Lower, _shaped(r"gfx[0-9a-f]{3,4}|cpu|vulkan", "an architecture", "Write it like gfx906.")
+]
+Variable = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like USE_MPI.")]
+Value = Annotated[str, _shaped(r"[^\0]*", "a variable's value", "Remove the NUL character.")]
+Url = Annotated[str, _shaped(r"(https?|file)://\S+", "an address", "Start it with https://.")]
+Repository = Annotated[str, _shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path.")]
+Hash = Annotated[
+    str, Lower, _shaped(r"[0-9a-f]{64}", "a SHA-256", "Paste the 64 digits that sha256sum prints.")
+]
+Range = Annotated[str, AfterValidator(_range)]
+BuildRequirement = Annotated[str, AfterValidator(_requirement)]
+RelativePath = Annotated[str, AfterValidator(_relative_path)]
+Command = Annotated[tuple[str, ...], BeforeValidator(_command)]
+TagPattern = Annotated[str, AfterValidator(_tag_pattern)]
+ExactVersion = Annotated[str, AfterValidator(_version)]
+Rocm = Annotated[str, AfterValidator(_fixed_rocm)]
+Prose = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]

@@ -1,0 +1,62 @@
+"""A project's build variables, agreed among the GPUs that share the wheel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from relbot.errors import UsageError
+from relbot.recipes.selection import Selection
+from relbot.recipes.values import meaning
+
+
+@dataclass(frozen=True)
+class Variables:
+    env: dict[str, str]
+    warnings: tuple[str, ...]
+
+
+def agree(selections: Sequence[Selection], project: str, overrides: Mapping[str, str]) -> Variables:
+    wanted = {selection.arch: _set_by(selection, project) for selection in selections}
+    settle = {name: value for selection in selections for name, value in selection.settle.items()}
+    env, warnings = {}, []
+    for name in dict.fromkeys(name for variables in wanted.values() for name in variables):
+        values = {arch: variables[name] for arch, variables in wanted.items() if name in variables}
+        differ = len({meaning(value) for value in values.values()}) > 1
+        env[name] = next(iter(values.values()))
+        if name in overrides:
+            continue
+        if name in settle and (differ or len(values) < len(wanted)):
+            env[name] = settle[name]
+            if losers := {a: value for a, value in values.items() if meaning(value) != meaning(env[name])}:
+                warnings.append(f"The shared wheel has {name}={env[name]}, but {_wishes(name, losers)}.")
+        elif differ:
+            raise UsageError(
+                f"These GPUs cannot share a {project} wheel: {_wishes(name, values)}.",
+                f"Give each a target of its own, or choose a value under 'settle: {{{name}: ...}}' in a recipe.",
+            )
+    env |= _appended(selections, project, env)
+    env |= {name: selections[0].fill(value) for name, value in overrides.items()}
+    return Variables(env, tuple(warnings))
+
+
+def _set_by(selection: Selection, project: str) -> dict[str, str]:
+    return {
+        name: selection.fill(value) for _, rule in selection.of(project) for name, value in rule.env.items()
+    }
+
+
+def _appended(selections: Sequence[Selection], project: str, env: Mapping[str, str]) -> dict[str, str]:
+    """Items follow the variable's value, each of them once."""
+    items: dict[str, list[str]] = {}
+    for selection in selections:
+        for _, rule in selection.of(project):
+            for name, more in rule.append.items():
+                items.setdefault(name, [env.get(name, "")]).extend(map(selection.fill, more))
+    separators = {name: value for selection in selections for name, value in selection.separators.items()}
+    return {
+        name: separators.get(name, " ").join(filter(None, dict.fromkeys(listed)))
+        for name, listed in items.items()
+    }
+
+
+def _wishes(name: str, values: Mapping[str, str]) -> str:
+    return " and ".join(f"{arch} asks for {name}={value}" for arch, value in values.items())
