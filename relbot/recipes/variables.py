@@ -31,7 +31,7 @@ def agree(selections: Sequence[Selection], project: str, overrides: Mapping[str,
         elif differ:
             raise UsageError(
                 f"These GPUs cannot share a {project} wheel: {_wishes(name, values)}.",
-                f"Give each a target of its own, or choose a value under 'settle: {{{name}: ...}}' in a recipe.",
+                f"Give each a target of its own, or add 'settle: {{{name}: VALUE}}' to a recipe.",
             )
     env |= _appended(selections, project, env)
     env |= {name: selections[0].fill(value) for name, value in overrides.items()}
