@@ -30,6 +30,12 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+def _without_password(url: str) -> str:
+    if re.match(r"https?://[^/]*@", url):
+        raise ValueError("the manifest would publish this address's login.\nUse git's credential helper.")
+    return url
+
+
 def _known_schema(number: int) -> int:
     if number != 1:
         raise ValueError(f"this relbot reads schema 1, not {number}.\nUpgrade relbot, or write 'schema: 1'.")
@@ -43,7 +49,12 @@ Rocm = Annotated[str, AfterValidator(spelling.rocm_version)]
 Label = Annotated[str, _shaped(r"\w[\w .+:/-]*", "a runner label", "Use letters, digits, '.', '_' and '-'.")]
 Variable = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like USE_MPI.")]
 Url = Annotated[str, _shaped(r"(https?|file)://\S+", "an address", "Start it with https://.")]
-Repository = Annotated[str, _shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path.")]
+Index = Annotated[str, _shaped(r"(https?|file)://\S+|none", "an index", "Give its address, or 'none'.")]
+Repository = Annotated[
+    str,
+    AfterValidator(_without_password),
+    _shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path."),
+]
 Image = Annotated[
     str, _shaped(r"\w[\w./:@{}-]*", "an image", "Write it like rocm/dev-ubuntu-24.04:7.2-complete.")
 ]
@@ -84,7 +95,8 @@ class Upstream(Section):
     torchaudio: Repository = "https://github.com/pytorch/audio"
     rocm: OneOrMore[Repository] = ("https://github.com/ROCm/ROCm", "https://github.com/ROCm/TheRock")
     extras: dict[str, Repository] = {}  # project -> a mirror or fork of it
-    index: str | None = None  # for pairing; by default pip's. NO_INDEX uses the bundled table alone
+    fork: bool | None = None  # whether torch is AMD's fork; by default, whether it has related_commits
+    index: Index | None = None  # for pairing; by default pip's. NO_INDEX uses the bundled table alone
     # AMD's indexes of the pip SDK. No one of them has every version, and they keep moving.
     rocm_index: OneOrMore[Url] = (
         "https://stable.repo.amd.com/rocm/whl-next/",

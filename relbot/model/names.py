@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
 from typing import Annotated, Literal
 
 from packaging.version import InvalidVersion, Version
@@ -62,6 +64,19 @@ class BuildKey(Record):
     @property
     def preview(self) -> bool:
         return Version(self.torch).is_prerelease
+
+    @property
+    def slot(self) -> "BuildKey":
+        """This key without a branch build's date: all of a branch's builds share one issue and one queue."""
+        base, dev, _ = self.torch.partition(".dev")
+        return self.model_copy(update={"torch": f"{base}.dev0"}) if dev else self
+
+    @property
+    def branch_date(self) -> date | None:
+        try:
+            return date.fromisoformat(self.torch.partition(".dev")[2])
+        except ValueError:
+            return None
 
     @property
     def label(self) -> str:
@@ -127,3 +142,27 @@ class Ledger:
         present = set(names)
         published = tuple(tag for name in sorted(present) if (tag := ReleaseTag.parse(name)))
         return cls(published, frozenset(tag for tag in published if f"{tag}{YANKED_SUFFIX}" in present))
+
+    def in_slot(self, key: BuildKey) -> list[ReleaseTag]:
+        """Oldest first."""
+        return self._by_slot.get(key.slot, [])
+
+    def revisions(self, key: BuildKey) -> list[ReleaseTag]:
+        return [tag for tag in self.in_slot(key) if tag.key == key]
+
+    def passed(self, attempt: ReleaseTag) -> ReleaseTag | None:
+        """The release that shows this attempt, or a later one at the same build, to have passed."""
+        newest = self.in_slot(attempt.key)[-1:]
+        return newest[0] if newest and _age(newest[0]) >= _age(attempt) else None
+
+    @cached_property
+    def _by_slot(self) -> dict[BuildKey, list[ReleaseTag]]:
+        slots: dict[BuildKey, list[ReleaseTag]] = {}
+        for tag in sorted(self.published, key=_age):
+            slots.setdefault(tag.key.slot, []).append(tag)
+        return slots
+
+
+def _age(tag: ReleaseTag) -> tuple[str, int]:
+    """Orders the tags of one slot."""
+    return tag.key.torch, tag.revision
