@@ -1,4 +1,4 @@
-"""The banner that withdraws a release. Its first line is a stored format: the index reads the reason there."""
+"""The banner that withdraws a release. Its first line is a stored format, which the index reads."""
 
 import re
 from urllib.parse import quote, unquote

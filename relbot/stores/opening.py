@@ -5,16 +5,17 @@ from pathlib import Path
 from relbot.stores.base import Store
 
 
-def open_store(folder: Path | None, repo: str | None, root: Path) -> Store:
+def open_store(folder: Path | None, repo: str | None, root: Path, *, dogged: bool = False) -> Store:
     """The folder if one is given, else the GitHub repository `repo`, else the one that `root` is a clone of.
 
-    Makes no request and writes nothing.
+    Makes no request and writes nothing. A `dogged` store sits out long outages and rate limits.
     """
     if folder is not None:
         from relbot.stores.folder import FolderStore
 
         return FolderStore(folder)
+    from relbot.stores.github.faults import BRIEF, DOGGED
     from relbot.stores.github.location import locate
     from relbot.stores.github.store import GitHubStore
 
-    return GitHubStore(locate(repo, root))
+    return GitHubStore(locate(repo, root), DOGGED if dogged else BRIEF)

@@ -1,0 +1,1 @@
+"""The GitHub store: the one package that talks to GitHub's API."""

@@ -1,0 +1,138 @@
+"""Releases, tags and issues of a GitHub repository."""
+
+from datetime import datetime
+from urllib.parse import quote
+
+from relbot import net, text
+from relbot.errors import RemoteError
+from relbot.model.names import TAG_PREFIX
+from relbot.stores.base import Issue, NewRelease, Release, check_name
+from relbot.stores.github import issues, publishing
+from relbot.stores.github.actions import GitHubActions
+from relbot.stores.github.client import Client, Json
+from relbot.stores.github.faults import BRIEF, ApiError, Patience
+from relbot.stores.github.location import Location
+
+_MAX_READ = 64 << 20
+
+
+class GitHubStore:
+    rehearsal = False
+
+    def __init__(self, location: Location, patience: Patience = BRIEF) -> None:
+        self._client = Client(location, patience)
+        self.url = location.url
+        self.site_url = location.site_url
+        self.actions = GitHubActions(self._client)
+
+    def tags(self) -> frozenset[str]:
+        what = f"list the tags of {self._client.location.slug}"
+        try:
+            pages = list(self._client.pages(what, f"/git/matching-refs/tags/{TAG_PREFIX}", {}))
+        except ApiError as problem:
+            if problem.status == 409 and "empty" in problem.detail:
+                return frozenset()
+            raise
+        return frozenset(item["ref"].removeprefix("refs/tags/") for page in pages for item in page)
+
+    def add_tag(self, name: str) -> None:
+        # At the tip: the token may not tag an older commit whose workflows differ.
+        ref, branch = f"refs/tags/{check_name(name)}", self._client.repository["default_branch"]
+        tip = self._client.get(f"read the branch {branch}", f"/git/ref/heads/{quote(branch)}")["object"][
+            "sha"
+        ]
+        try:
+            self._client.write(f"make the tag {name}", lambda repo: repo.create_git_ref(ref, tip))
+        except ApiError as problem:
+            if "already exists" not in problem.detail:
+                raise
+
+    def remove_tag(self, name: str) -> None:
+        path = f"/git/refs/tags/{quote(check_name(name))}"
+        try:
+            # PyGithub's lazy GitRef would send this to the address for reading, /git/ref/.
+            self._client.write(
+                f"delete the tag {name}",
+                lambda repo: repo.requester.requestJsonAndCheck("DELETE", repo.url + path),
+            )
+        except ApiError as problem:
+            if "does not exist" not in problem.detail:
+                raise
+
+    def release_url(self, tag: str) -> str:
+        return f"{self.url}/releases/tag/{quote(check_name(tag))}"
+
+    def asset_url(self, tag: str, name: str) -> str:
+        return f"{self.url}/releases/download/{quote(check_name(tag))}/{quote(check_name(name))}"
+
+    def release(self, tag: str) -> Release | None:
+        found = publishing.find_published(self._client, check_name(tag))
+        return _release(found) if found else None
+
+    def read_asset(self, tag: str, name: str) -> bytes:
+        try:
+            # The download address costs no quota, but a private repository hides it.
+            return net.read(self.asset_url(tag, name), _MAX_READ)
+        except net.NotFoundError:
+            if not self._client.repository["private"]:
+                raise
+            release = publishing.find_published(self._client, tag) or {"assets": []}
+            asset = next((asset for asset in release["assets"] if asset["name"] == name), None)
+            if not asset:
+                raise
+        if asset["size"] > _MAX_READ:
+            raise RemoteError(f"{name} of {tag} is larger than {_MAX_READ >> 20} MB.", "Check the release.")
+        path = f"/releases/assets/{asset['id']}"
+        return self._client.download(f"read {name} of {tag}", path, _MAX_READ, "application/octet-stream")
+
+    def check_publishing(self, release: NewRelease) -> None:
+        publishing.check_limits(release)
+        try:
+            # This request needs the same permission as publishing, and stores nothing.
+            self._client.write(
+                "publish with this token", lambda repo: repo.generate_release_notes(release.tag)
+            )
+        except ApiError as problem:
+            raise publishing.explained(problem, release.tag) from None
+
+    def publish(self, release: NewRelease) -> Release:
+        return _release(publishing.publish(self._client, release))
+
+    def edit_notes(self, tag: str, title: str, body: str) -> None:
+        found = publishing.find_published(self._client, check_name(tag))
+        if not found:
+            raise RemoteError(f"{self.url} has no release {tag}.", "`relbot status` lists the releases.")
+        # Left out, `prerelease` would be reset and `make_latest` default to true.
+        latest = self._client.find("read the latest release", "/releases/latest")
+        make_latest = "true" if latest and latest["id"] == found["id"] else "false"
+        body = text.shorten(body, publishing.MAX_BODY)
+        self._client.write(
+            f"edit the notes of {tag}",
+            lambda repo: repo.get_release(found["id"]).update_release(
+                title, body, prerelease=found["prerelease"], tag_name=tag, make_latest=make_latest
+            ),
+        )
+
+    def issues(self, label: str, *, closed_too: bool = False) -> list[Issue]:
+        return issues.list_issues(self._client, label, closed_too)
+
+    def open_issue(self, label: str, title: str, body: str) -> Issue:
+        return issues.open_issue(self._client, label, title, body)
+
+    def edit_issue(self, number: int, *, title: str, body: str, open: bool) -> Issue:
+        return issues.edit_issue(self._client, number, title, body, open)
+
+    def comment(self, number: int, body: str) -> None:
+        issues.comment(self._client, number, body)
+
+
+def _release(item: Json) -> Release:
+    return Release(
+        tag=item["tag_name"],
+        title=item["name"] or "",
+        body=item.get("body") or "",
+        url=item["html_url"],
+        prerelease=item["prerelease"],
+        published_at=datetime.fromisoformat(item["published_at"]),
+        assets=tuple(sorted(a["name"] for a in item["assets"] if a.get("state", "uploaded") == "uploaded")),
+    )
