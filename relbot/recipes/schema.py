@@ -3,7 +3,7 @@
 from typing import Annotated, Self
 
 from packaging.specifiers import SpecifierSet
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from relbot.model.names import TORCH, OperatingSystem
 from relbot.model.plan import ToolchainKind
@@ -124,18 +124,12 @@ class Extra(Section):
         return fitting[0] if fitting else list(table.values())[-1]
 
 
-def _known_schema(number: int) -> int:
-    if number != 1:
-        raise ValueError(f"this relbot reads schema 1, not {number}.\nUpgrade relbot, or write 'schema: 1'.")
-    return number
-
-
 def _or_empty(entries: object) -> object:
     return {key: entry or {} for key, entry in entries.items()} if isinstance(entries, dict) else entries
 
 
 class RecipeFile(Section):
-    schema_: Annotated[int, AfterValidator(_known_schema)] = 1
+    schema_: values.Schema = 1
     extends: OneOrMore[Name] = ()
     amends: OneOrMore[Name] = ()
     gpus: Annotated[dict[Arch, GpuEntry], BeforeValidator(_or_empty)] = {}

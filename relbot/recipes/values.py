@@ -99,6 +99,13 @@ def _fixed_rocm(text: str) -> str:
     return version
 
 
+def _known_schema(number: int) -> int:
+    if number != 1:
+        raise ValueError(f"this relbot reads schema 1, not {number}.\nUpgrade relbot, or write 'schema: 1'.")
+    return number
+
+
+Schema = Annotated[int, AfterValidator(_known_schema)]
 Lower = BeforeValidator(_lower)
 Name = Annotated[str, Lower, _shaped(r"[a-z0-9][a-z0-9._-]*", "a name", "Use letters, digits and '-'.")]
 Arch = Annotated[

@@ -20,15 +20,14 @@ def agree(selections: Sequence[Selection], project: str, overrides: Mapping[str,
     env, warnings = {}, []
     for name in dict.fromkeys(name for variables in wanted.values() for name in variables):
         values = {arch: variables[name] for arch, variables in wanted.items() if name in variables}
-        differ = len({meaning(value) for value in values.values()}) > 1
         env[name] = next(iter(values.values()))
-        if name in overrides:
+        if name in overrides or len({meaning(value) for value in values.values()}) == 1:
             continue
-        if name in settle and (differ or len(values) < len(wanted)):
+        if name in settle:
             env[name] = settle[name]
-            if losers := {a: value for a, value in values.items() if meaning(value) != meaning(env[name])}:
-                warnings.append(f"The shared wheel has {name}={env[name]}, but {_wishes(name, losers)}.")
-        elif differ:
+            losers = {arch: value for arch, value in values.items() if meaning(value) != meaning(env[name])}
+            warnings.append(f"The shared wheel has {name}={env[name]}, though {_wishes(name, losers)}.")
+        else:
             raise UsageError(
                 f"These GPUs cannot share a {project} wheel: {_wishes(name, values)}.",
                 f"Give each a target of its own, or add 'settle: {{{name}: VALUE}}' to a recipe.",
