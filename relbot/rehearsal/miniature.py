@@ -45,6 +45,7 @@ class Miniature:
         config = {"targets": [chosen], "upstream": upstream, **(settings or {})}
         # JSON is YAML, and needs no thought about quoting.
         disk.write_atomically(folder / CONFIG_PATH, json.dumps(config, indent=2, ensure_ascii=False) + "\n")
+        _copy(_SOURCES / "maintainer", folder)
         return folder / CONFIG_PATH
 
 
