@@ -1,0 +1,1 @@
+"""Writes the GitHub Actions workflows, and the first config."""
