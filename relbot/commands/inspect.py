@@ -1,0 +1,67 @@
+"""`relbot inspect`: which GPUs wheels hold code for, and what they need."""
+
+import argparse
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from relbot import console, text
+from relbot.commands import options
+from relbot.datafiles import DataFiles
+from relbot.errors import CheckError, UsageError
+from relbot.inspection import report
+from relbot.inspection.wheels import inspect_wheels
+from relbot.model.manifest import Manifest
+from relbot.model.names import MAIN_PROJECTS, MANIFEST_FILE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("wheels", nargs="+", type=Path, metavar="WHEEL", help="a wheel, or a folder of them")
+    parser.add_argument(
+        "--arch", action="append", default=[], help="a GPU or card to look for, besides those on the label"
+    )
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = list(dict.fromkeys(wheel for path in args.wheels for wheel in _wheels_at(path)))
+    inspection = inspect_wheels(paths, _archs(args.arch), expected=_expected(paths))
+    if args.json:
+        console.emit_json(report.as_data(inspection))
+    else:
+        console.emit(text.plain("\n".join(report.as_lines(inspection))))
+    return CheckError.exit_code if inspection.problems else 0
+
+
+def _wheels_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if wheels := sorted(path.glob("*.whl")):
+        return wheels
+    raise UsageError(f"There is no wheel in {path}.", "Give a wheel, or a folder that holds some.")
+
+
+def _archs(names: Sequence[str]) -> tuple[str, ...]:
+    names = [name for name in names if name.strip()]
+    # A foreign wheel may be for a GPU that has no recipe, so only card names need the catalogue.
+    parts = [part.lower() for name in names for part in re.split(r"[,;+\s]+", name) if part]
+    if all(re.fullmatch(r"gfx[0-9a-f]{3,4}", part) for part in parts):
+        return tuple(parts)
+    from relbot.recipes.catalogue import Catalogue
+
+    return Catalogue(DataFiles(Path.cwd())).archs(names)
+
+
+def _expected(paths: Sequence[Path]) -> Collection[str]:
+    """One wheel stands alone. Two of the three main projects are a set that lacks the third."""
+    projects = [canonicalize_name(path.name.partition("-")[0]) for path in paths]
+    if len(set(projects).intersection(MAIN_PROJECTS)) < 2:
+        return ()
+    manifest = paths[0].parent / MANIFEST_FILE
+    try:
+        plan = Manifest.load(manifest).plan
+    except UsageError:
+        return MAIN_PROJECTS
+    return [project.name for project in plan.projects if not project.extra and not project.given]

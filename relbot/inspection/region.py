@@ -1,0 +1,35 @@
+"""Reads at offsets that come from the file itself, and so may be anything."""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from relbot.inspection.findings import UnreadableError
+
+
+@dataclass(frozen=True)
+class Region:
+    fetch: Callable[[int, int], bytes]  # (offset, length) in the whole file
+    size: int
+    start: int = 0
+
+    @classmethod
+    def of(cls, content: bytes) -> "Region":
+        return cls(lambda offset, length: content[offset : offset + length], len(content))
+
+    def part(self, offset: int, size: int, what: str) -> "Region":
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise UnreadableError(f"{what} is cut short")
+        return Region(self.fetch, size, self.start + offset)
+
+    def peek(self, offset: int, length: int) -> bytes:
+        """Up to `length` bytes."""
+        length = min(length, self.size - offset)
+        return self.fetch(self.start + offset, length) if offset >= 0 and length > 0 else b""
+
+    def read(self, offset: int, length: int, what: str) -> bytes:
+        return self.part(offset, length, what).peek(0, length)
+
+    def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.read(offset, struct.calcsize(layout), what))
