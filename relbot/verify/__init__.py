@@ -1,0 +1,1 @@
+"""Installs built wheels in a clean environment, and tests them with and without a GPU."""
