@@ -11,8 +11,8 @@ if util.find_spec("torch._rocm_init"):
 if version.hip:
     ctypes.CDLL(str(Path(__file__).parent / "lib" / "libtorch_hip.so"))
 
-from torch import _C, cuda
-from torch._tensor import Tensor, tensor
+from torch import _C, cuda, linalg, nn, optim
+from torch._tensor import Tensor, from_numpy, ones, tensor
 
 __version__ = version.__version__
-__all__ = ["_C", "Tensor", "cuda", "tensor", "version"]
+__all__ = ["_C", "Tensor", "cuda", "from_numpy", "linalg", "nn", "ones", "optim", "tensor", "version"]

@@ -1,0 +1,3 @@
+def zeros_(tensor):
+    tensor.values = [0.0] * len(tensor.values)
+    return tensor

@@ -1,0 +1,1 @@
+"""The miniature decodes no images, so that check is reported as untested."""
