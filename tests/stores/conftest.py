@@ -1,0 +1,1 @@
+from tests.support.stores import hub, pauses, store  # noqa: F401
