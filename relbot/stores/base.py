@@ -125,6 +125,9 @@ class Store(Protocol):
     @property
     def actions(self) -> Actions | None: ...
 
+    def serves_site(self) -> bool:
+        """False if the repository has Pages switched off."""
+
     def tags(self) -> frozenset[str]:
         """Every tag that starts with TAG_PREFIX, in one request."""
 

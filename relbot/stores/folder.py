@@ -70,6 +70,9 @@ class FolderStore:
         marker = self.path / "store.json"
         return marker.exists() and StoreRecord.load(marker).rehearsal
 
+    def serves_site(self) -> bool:
+        return True
+
     def tags(self) -> frozenset[str]:
         names = self._list("releases") + self._list("tags")
         return frozenset(name for name in names if name.startswith(TAG_PREFIX))

@@ -25,6 +25,11 @@ class GitHubStore:
         self.site_url = location.site_url
         self.actions = GitHubActions(self._client)
 
+    def serves_site(self) -> bool:
+        # Only a token may read the settings; anyone may read the flag.
+        flagged = self._client.repository.get("has_pages")
+        return bool(flagged or self._client.find("read the settings of Pages", "/pages"))
+
     def tags(self) -> frozenset[str]:
         what = f"list the tags of {self._client.location.slug}"
         try:
