@@ -14,7 +14,13 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 def add_store(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--store", type=Path, metavar="DIR", help="use a folder in place of GitHub")
-    group.add_argument("--repo", metavar="OWNER/NAME", help="default: GITHUB_REPOSITORY, else the git remote")
+    add_repo(group)
+
+
+def add_repo(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--repo", metavar="OWNER/NAME", help="default: GITHUB_REPOSITORY, else the git remote"
+    )
 
 
 def add_dry_run(parser: argparse.ArgumentParser) -> None:

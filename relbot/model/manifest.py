@@ -96,3 +96,5 @@ class Failure(Stored):
 
     step: str
     message: str
+    tag: str = ""  # of the build, where the step knows it
+    transient: bool = False  # the step saw a fault of the infrastructure: a RemoteError, or an interruption

@@ -1,0 +1,69 @@
+import argparse
+import json
+from pathlib import Path
+
+from relbot import console
+from relbot.commands import listing, options, selection
+from relbot.config import loading
+from relbot.planning.matrix import Build, Matrix
+from relbot.planning.revisions import revise
+from relbot.stores.opening import open_store
+
+# What the build job gets beyond its build step, to verify and to hand over the wheels or the log.
+_JOB_MARGIN_MINUTES = 60
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    selection.add_selection(parser)
+    options.add_store(parser)
+    options.add_json(parser)
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="plan one build, and save it for `build --plan`"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    repository = loading.load(args.config)
+    if not args.arch:
+        repository.require_config()
+    matrix = selection.open_matrix(repository, open_store(args.store, args.repo, repository.root))
+    if args.out:
+        builds = [_save(selection.one_build(args, repository, matrix), matrix, args.out, args.rebuild)]
+        listing.summarise(builds)
+    else:
+        builds = selection.selected_builds(args, repository, matrix)
+    if args.json:
+        console.emit_json({"builds": [listing.as_json(build) for build in builds]})
+    else:
+        listing.show(builds)
+    return listing.report_faults(builds)
+
+
+def _save(build: Build, matrix: Matrix, path: Path, rebuild: bool) -> Build:
+    """Somebody asked for this build, so no failure holds it back, nor the run that is making this plan."""
+    plan = None
+    if build.plan and build.state != "published":
+        plan = revise(build.plan, matrix.history.ledger, matrix.store, rebuild=rebuild)
+        plan.save(path)
+        build = build.asked_for()
+    if build.fault:
+        return build
+    target = build.target
+    minutes = target.settings.timeout_hours * 60
+    console.set_outputs(
+        {
+            "build": json.dumps(plan is not None),
+            "tag": str(build.tag or ""),
+            "os": target.settings.os,
+            "image": (build.plan.toolchain.image if build.plan else None) or "",
+            "runs-on": json.dumps(target.runs_on),
+            "test-runs-on": json.dumps(target.test_runs_on),
+            "separate-test": json.dumps(
+                bool(plan and plan.gpu_test and target.test_runs_on != target.runs_on)
+            ),
+            "gpu-test": json.dumps(bool(plan and plan.gpu_test)),
+            "timeout-minutes": str(minutes),
+            "job-timeout-minutes": str(minutes + _JOB_MARGIN_MINUTES),
+        }
+    )
+    return build

@@ -1,0 +1,1 @@
+"""Decides what to build, by comparing what is wanted with what exists."""

@@ -1,0 +1,212 @@
+"""Makes the plan of one build: commits, versions, resolved flags and the fingerprint."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from packaging.version import Version
+
+from relbot.config.loading import Repository
+from relbot.config.schema import NO_INDEX, Upstream
+from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH, VISION, BuildKey
+from relbot.model.plan import Plan, ProjectPlan, Toolchain
+from relbot.model.recipe import Download, Kernels, Recipe
+from relbot.model.spelling import series
+from relbot.planning import fingerprint, torch_choice
+from relbot.planning.obstacles import NotYetError, UnsupportedError
+from relbot.planning.sources import Picked, pick_companions, pick_extra
+from relbot.planning.targets import BuildTarget, Selection, configured_targets, select
+from relbot.planning.toolchains import choose_toolchain
+from relbot.planning.torch_choice import TorchChoice
+from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.query import Query
+from relbot.upstream import git
+from relbot.upstream.index import configured_index
+from relbot.upstream.pairing import Pairing
+from relbot.upstream.table import known_releases
+from relbot.upstream.view import UpstreamView
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A plan as a first revision, before the store is asked what exists."""
+
+    plan: Plan
+    warnings: tuple[str, ...]
+
+
+class Planner:
+    def __init__(self, repository: Repository, today: date, *, rehearsal: bool = False) -> None:
+        self.config = repository.config
+        self.today = today
+        self.catalogue = Catalogue(repository.data)
+        self.configured = configured_targets(repository, self.catalogue)
+        self._rehearsal = rehearsal
+        self._companions: dict[TorchChoice, dict[str, Picked | None]] = {}
+        sources = self.config.upstream
+        pairing = Pairing(sources.index or configured_index(), offline=sources.index == NO_INDEX)
+        repositories = {name: getattr(sources, name) for name in MAIN_PROJECTS}
+        self.upstream = UpstreamView(repositories, sources.rocm, sources.rocm_index, pairing, repository.root)
+
+    def targets(self, selection: Selection) -> list[BuildTarget]:
+        return select(self.configured, selection, self.catalogue)
+
+    def wanted(self) -> list[TorchChoice]:
+        self.upstream.prefetch()
+        return torch_choice.wanted(self.upstream, self.config.watch, self._fork)
+
+    def requested(self, request: str | None) -> TorchChoice:
+        self.upstream.prefetch()
+        return torch_choice.requested(self.upstream, request, self._fork)
+
+    def torch_version(self, choice: TorchChoice) -> str:
+        return choice.version.base_version + self._preview_suffix(choice)
+
+    def companions(self, choice: TorchChoice) -> dict[str, Picked | None]:
+        if choice not in self._companions:
+            sources, defaults = self.config.upstream, Upstream()
+            chosen = [name for name in (VISION, AUDIO) if getattr(sources, name) != getattr(defaults, name)]
+            mirrors = {name: self.upstream.locate(getattr(sources, name)) for name in chosen}
+            fork = choice.source is not None and self._fork
+            self._companions[choice] = pick_companions(choice, self.upstream, fork, mirrors)
+        return self._companions[choice]
+
+    def draft(self, target: BuildTarget, choice: TorchChoice) -> Draft:
+        """Raises NotYetError or UnsupportedError with the reason why there is nothing to build."""
+        picked = self._pick(target, choice)
+        settings = target.settings
+        toolchain = choose_toolchain(target, self.upstream)
+        rocm = series(toolchain.rocm) if toolchain.rocm else None
+        torch = self.torch_version(choice)
+        key = BuildKey(torch=torch, rocm=rocm, archs=target.archs, python=target.python, os=settings.os)
+        recipe = self.catalogue.resolve(_query(target, choice, toolchain))
+        projects = self._projects(key, toolchain, choice, picked, recipe)
+        kernels = _kernels(target, key, recipe)
+        plan = Plan(
+            key=key,
+            revision=1,
+            fingerprint=fingerprint.of_release((project.fingerprint for project in projects), kernels),
+            projects=projects,
+            toolchain=toolchain,
+            kernels=kernels,
+            advice=recipe.advice,
+            gpu_test=settings.gpu_test and bool(key.gpus),
+            torch_request=choice.request,
+            rehearsal=self._rehearsal,
+        )
+        return Draft(plan, recipe.warnings)
+
+    @cached_property
+    def _fork(self) -> bool:
+        sources = self.config.upstream
+        if sources.fork is not None or sources.torch == Upstream().torch:
+            return bool(sources.fork)
+        refs = self.upstream.project(TORCH)
+        newest = refs.branches or refs.releases
+        commit = newest[max(newest)].commit if newest else None
+        return commit is not None and git.read_file(refs.url, commit, "related_commits") is not None
+
+    def _pick(self, target: BuildTarget, choice: TorchChoice) -> dict[str, Picked]:
+        torch, python = Version(choice.version.base_version), target.python
+        if torch < (oldest := min(known_releases(TORCH))):
+            raise UnsupportedError(f"The recipes start at torch {oldest}.", "Name a newer one with --torch.")
+        if python not in (pythons := self.upstream.pairing.pythons(torch)):
+            raise UnsupportedError(
+                f"torch {torch} supports Python {pythons[0]} to {pythons[-1]}, not {python}.",
+                "Choose another Python, or another torch with --torch.",
+            )
+        picked = {}
+        for name, companion in self.companions(choice).items():
+            if companion is None:
+                raise NotYetError(
+                    f"No {name} for torch {torch} has shipped yet.", "A watch builds it once one has."
+                )
+            if f"{python}.0" not in companion.python and f"{python}.99" not in companion.python:
+                raise UnsupportedError(
+                    f"{name} {companion.version} needs Python {companion.python}, not {python}.",
+                    "Choose another Python.",
+                )
+            picked[name] = companion
+        for name in target.settings.extras:
+            mirror = self.config.upstream.extras.get(name)
+            picked[name] = pick_extra(name, torch, self.catalogue, self.upstream, mirror)
+        return picked
+
+    def _projects(
+        self,
+        key: BuildKey,
+        toolchain: Toolchain,
+        choice: TorchChoice,
+        picked: dict[str, Picked],
+        recipe: Recipe,
+    ) -> tuple[ProjectPlan, ...]:
+        projects = [_torch_project(key, toolchain, choice, recipe)]
+        for name, pick in picked.items():
+            suffix = self._preview_suffix(choice) if name in MAIN_PROJECTS else ""
+            # Within an index, one file name must mean one set of bytes.
+            label = key.label if pick.serves_one_torch and not suffix else f"{key.label}.torch{key.torch}"
+            steps, version = recipe.projects[name], str(pick.version)
+            project = ProjectPlan(
+                name=name,
+                upstream_version=version,
+                version=f"{pick.version.base_version}{suffix}+{label}",
+                fingerprint=fingerprint.of_project(
+                    name, version, pick.source, steps, projects[0].fingerprint
+                ),
+                source=pick.source,
+                recipe=steps,
+            )
+            projects.append(project)
+        return tuple(projects)
+
+    def _preview_suffix(self, choice: TorchChoice) -> str:
+        if choice.kind == "branch":
+            return f".dev{self.today:%Y%m%d}"
+        return f"rc{choice.version.pre[1]}" if choice.version.pre else ""
+
+
+def _query(target: BuildTarget, choice: TorchChoice, toolchain: Toolchain) -> Query:
+    settings = target.settings
+    return Query(
+        archs=target.archs,
+        torch=choice.version.base_version,
+        python=target.python,
+        rocm=toolchain.rocm,
+        os=settings.os,
+        toolchain=toolchain.kind,
+        extras=settings.extras,
+        drop_rules=settings.drop_rules,
+        env=settings.env,
+    )
+
+
+def _torch_project(key: BuildKey, toolchain: Toolchain, choice: TorchChoice, recipe: Recipe) -> ProjectPlan:
+    platform = fingerprint.of_platform(key, toolchain)
+    version, steps = choice.version.public, recipe.projects[TORCH]
+    if choice.given:
+        return ProjectPlan(
+            name=TORCH,
+            upstream_version=version,
+            version=str(choice.version),
+            fingerprint=fingerprint.of_given_wheel(choice.given, platform),
+            given=choice.given,
+        )
+    assert choice.source is not None
+    return ProjectPlan(
+        name=TORCH,
+        upstream_version=version,
+        version=f"{key.torch}+{key.label}",
+        fingerprint=fingerprint.of_project(TORCH, version, choice.source, steps, platform),
+        source=choice.source,
+        recipe=steps,
+    )
+
+
+def _kernels(target: BuildTarget, key: BuildKey, recipe: Recipe) -> Kernels | None:
+    archive = target.settings.kernels
+    if archive is None or not key.gpus:
+        return recipe.kernels
+    suffix = ".zip" if urlsplit(archive.url).path.endswith(".zip") else ".tar.gz"
+    download = Download(name=f"rocblas-kernels{suffix}", url=archive.url, sha256=archive.sha256)
+    return (recipe.kernels or Kernels(archs=key.gpus)).model_copy(update={"archive": download})

@@ -1,0 +1,46 @@
+"""Numbers a rebuild, and keeps the wheels that it does not change."""
+
+from relbot.model.manifest import Manifest
+from relbot.model.names import MANIFEST_FILE, Ledger
+from relbot.model.plan import Plan, ProjectPlan
+from relbot.model.recipe import Download
+from relbot.stores.base import Store
+
+
+def next_revision(plan: Plan, ledger: Ledger) -> int:
+    return 1 + max((tag.revision for tag in ledger.revisions(plan.key)), default=0)
+
+
+def revise(draft: Plan, ledger: Ledger, store: Store, *, rebuild: bool) -> Plan:
+    """The plan to carry out. Published bytes never change, so a rebuilt wheel gets a higher version."""
+    revision = next_revision(draft, ledger)
+    if revision == 1:
+        return draft
+    standing = [tag for tag in ledger.revisions(draft.key) if tag not in ledger.yanked]
+    earlier = None
+    if standing and not rebuild:
+        tag = str(standing[-1])
+        earlier = Manifest.from_json(
+            store.read_asset(tag, MANIFEST_FILE), store.asset_url(tag, MANIFEST_FILE)
+        )
+    projects = tuple(
+        _unchanged(project, earlier, store)
+        or project.model_copy(update={"version": f"{project.version}.{revision}"})
+        for project in draft.projects
+    )
+    return draft.model_copy(update={"revision": revision, "projects": projects})
+
+
+def _unchanged(project: ProjectPlan, earlier: Manifest | None, store: Store) -> ProjectPlan | None:
+    if project.given:
+        return project
+    if earlier is None or not any(old.fingerprint == project.fingerprint for old in earlier.plan.projects):
+        return None
+    for wheel in earlier.wheels:
+        if wheel.project == project.name:
+            url = store.asset_url(str(earlier.plan.tag), wheel.name)
+            reuse = Download(name=wheel.name, url=url, sha256=wheel.sha256)
+            return project.model_copy(
+                update={"version": earlier.plan.project(project.name).version, "reuse": reuse}
+            )
+    return None

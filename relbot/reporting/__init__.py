@@ -1,0 +1,1 @@
+"""Tells the maintainer, through issues."""

@@ -1,0 +1,85 @@
+"""Works out how an attempt failed, from what it left or, failing that, from what GitHub saw."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbot import console
+from relbot.diagnose.explain import Explanation, explain
+from relbot.errors import RelbotError
+from relbot.model.manifest import Failure
+from relbot.model.names import FAILURE_FILE, LOG_FILE
+from relbot.planning.history import FINE, left_nothing
+from relbot.stores.base import Actions, Job
+
+
+@dataclass(frozen=True)
+class Evidence:
+    step: str
+    message: str
+    transient: bool  # a fault of the infrastructure, which a retry may cure
+    explanation: Explanation | None = None
+
+
+def read_failure(dist: Path) -> Failure | None:
+    """The folder comes from the GPU machine, so it is data: links are not followed."""
+    try:
+        return Failure.load(dist / FAILURE_FILE) if _is_plain_file(dist / FAILURE_FILE) else None
+    except RelbotError as problem:
+        console.warn(problem.message)
+        return None
+
+
+def from_build_folder(dist: Path) -> Evidence | None:
+    failure = read_failure(dist)
+    if failure is None:
+        return None
+    explanation = None
+    if _is_plain_file(dist / LOG_FILE):
+        with (dist / LOG_FILE).open("rb") as log:
+            explanation = explain(log)
+    if not (explanation and explanation.findings):
+        from_message = explain(io.BytesIO(failure.message.encode()))
+        explanation = from_message if from_message.findings else explanation
+    findings = explanation.findings if explanation else ()
+    transient = failure.transient or (bool(findings) and findings[0].transient)
+    return Evidence(failure.step, failure.message, transient, explanation)
+
+
+def from_run(actions: Actions, run_id: int) -> Evidence | None:
+    jobs = [
+        job for job in actions.jobs(run_id) if job.conclusion not in (None, *FINE) and job.name != "report"
+    ]
+    if not jobs:
+        return None
+    job = jobs[0]
+    log = actions.job_log(job.id) if job.started else None
+    explanation = explain(io.BytesIO(log)) if log else None
+    findings = explanation.findings if explanation else ()
+    # With nothing to blame the recipe for, a retry is the better guess; their number is bounded.
+    transient = left_nothing(job) or not findings or findings[0].transient
+    return Evidence(job.failed_step or f"{job.name} job", _what_happened(job), transient, explanation)
+
+
+def from_results(results: Mapping[str, str]) -> Evidence:
+    """From the jobs' results alone."""
+    for name, result in results.items():
+        if result not in FINE:
+            how = "was cancelled or timed out" if result == "cancelled" else "failed"
+            return Evidence(f"{name} job", f"The {name} job {how}, and left no log.", transient=True)
+    return Evidence("run", "The run ended without a release, and left no log.", transient=True)
+
+
+def _what_happened(job: Job) -> str:
+    if not job.started:
+        return f"No runner took the {job.name} job. Check that one with all its labels is switched on."
+    if job.conclusion != "failure":
+        return f"The {job.name} job was cancelled or timed out."
+    if job.failed_step is None:
+        return f"The runner was lost during the {job.name} job: switched off, offline, or out of memory."
+    return f"A step of the {job.name} job failed or timed out."
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()

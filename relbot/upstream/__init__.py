@@ -1,0 +1,1 @@
+"""Reads what PyTorch and ROCm have released."""

@@ -1,0 +1,113 @@
+"""Reads refs and single files from a git repository, without cloning it."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from urllib.parse import urljoin
+
+import requests
+
+from relbot import net, process, text
+from relbot.errors import RemoteError
+from relbot.upstream import cache
+
+_TIMEOUT = 300
+_REF_LINE = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})\s(refs/\S+)(?: peeled:([0-9a-f]+))?")
+_UPLOAD_PACK = {"Git-Protocol": "version=2", "Content-Type": "application/x-git-upload-pack-request"}
+
+
+def locate(repository: str, root: Path) -> str:
+    """A URL as it is; a path made absolute, so that it means the same in any folder."""
+    if "://" in repository or re.match(r"[^/\\]{2,}:", repository):
+        return repository.rstrip("/")
+    return str((root / Path(repository).expanduser()).resolve())
+
+
+def list_refs(url: str, prefixes: Sequence[str]) -> dict[str, str]:
+    """The commit of every ref that starts with one of `prefixes`."""
+    lines = _ask_server(url, prefixes) if url.startswith(("http://", "https://")) else None
+    if lines is None:
+        lines = _git(url, ["ls-remote", "--tags", "--heads", "--", url]).splitlines()
+    refs = {}
+    for line in lines:
+        # An annotated tag's commit follows it, on the same line or on the next as `name^{}`.
+        if (match := _REF_LINE.match(line)) and match[2].startswith(tuple(prefixes)):
+            refs[match[2].removesuffix("^{}")] = match[3] or match[1]
+    return refs
+
+
+def read_file(url: str, commit: str, name: str) -> str | None:
+    """A file at the top of a commit's tree, or None if the commit has none."""
+    content: str | None = cache.remember(("file", commit, name), lambda: _read_file(url, commit, name))
+    return content
+
+
+def _ask_server(url: str, prefixes: Sequence[str]) -> list[str] | None:
+    """Have the server filter: `git ls-remote` would download all of PyTorch's tens of thousands of refs.
+
+    None leaves the job to git, which knows credentials, proxies and older protocols.
+    """
+    wanted = _packets(["peel", *(f"ref-prefix {prefix}" for prefix in prefixes)])
+    body = _packets(["command=ls-refs"]) + b"0001" + wanted + b"0000"
+    address = f"{url}/git-upload-pack"
+    try:
+        with net.session() as client:
+            for _ in range(4):  # requests would follow a renamed repository with a GET
+                reply = client.post(
+                    address, data=body, headers=_UPLOAD_PACK, timeout=net.TIMEOUT, allow_redirects=False
+                )
+                if not reply.is_redirect:
+                    break
+                address = urljoin(address, reply.headers["Location"])
+        return _unpack(reply.content) if reply.status_code == 200 else None
+    except (requests.RequestException, ValueError):
+        return None
+
+
+def _packets(lines: Iterable[str]) -> bytes:
+    return b"".join(b"%04x%s\n" % (len(line.encode()) + 5, line.encode()) for line in lines)
+
+
+def _unpack(reply: bytes) -> list[str]:
+    """Raises ValueError unless the reply is whole, so that a cut one never reads as fewer refs."""
+    lines, position = [], 0
+    while size := int(reply[position : position + 4], 16):
+        line = reply[position + 4 : position + size].decode(errors="replace")
+        if size < 4 or not _REF_LINE.match(line):
+            raise ValueError(line)
+        lines.append(line)
+        position += size
+    if reply[position:] != b"0000":
+        raise ValueError("no final packet")
+    return lines
+
+
+def _read_file(url: str, commit: str, name: str) -> str | None:
+    if Path(url).is_dir():
+        return _show(url, Path(url), commit, name)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch)
+        _git(url, ["init", "--quiet", "--bare"], folder)
+        _git(url, ["remote", "add", "--", "origin", url], folder)
+        _git(url, ["fetch", "--quiet", "--depth=1", "--filter=blob:none", "origin", commit], folder)
+        return _show(url, folder, commit, name)
+
+
+def _show(url: str, folder: Path, commit: str, name: str) -> str | None:
+    if not _git(url, ["ls-tree", commit, name], folder):
+        return None
+    return _git(url, ["cat-file", "blob", f"{commit}:{name}"], folder)
+
+
+def _git(url: str, arguments: list[str], folder: Path | None = None) -> str:
+    env = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+    result = process.run(["git", *arguments], cwd=folder, env=env, timeout=_TIMEOUT)
+    if not result.ok:
+        reason = "no answer in time" if result.timed_out else result.stderr.strip().partition("\n")[0]
+        raise RemoteError(
+            text.one_line(f"Cannot read {url}: {reason}"),
+            "Check the network, and the address under `upstream:` in the config.",
+        )
+    return result.stdout

@@ -1,0 +1,63 @@
+"""AMD's container images: their names, and whether a registry has one yet."""
+
+import re
+
+import requests
+from packaging.version import Version
+
+from relbot import net
+from relbot.model.spelling import series
+
+_AMD_IMAGE = "rocm/dev-ubuntu-24.04"
+_DOCKER_HUB = "registry-1.docker.io"
+_LAST_LEGACY_SERIES = (7, 2)
+_MANIFESTS = (
+    "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
+    "application/vnd.docker.distribution.manifest.list.v2+json, "
+    "application/vnd.docker.distribution.manifest.v2+json"
+)
+
+
+def image_for(template: str | None, rocm: Version) -> str:
+    if template:
+        return template.replace("{rocm}", str(rocm)).replace("{series}", series(rocm))
+    if rocm.release[:2] <= _LAST_LEGACY_SERIES:
+        return f"{_AMD_IMAGE}:{rocm if rocm.micro else series(rocm)}-complete"
+    return f"{_AMD_IMAGE}:{rocm}-full"
+
+
+def exists(image: str) -> bool:
+    """False only if the registry says so. A private one cannot be asked, and is given the benefit."""
+    url = _manifest_url(image)
+    headers = {"Accept": _MANIFESTS}
+    try:
+        with net.session() as client:
+            reply = client.head(url, headers=headers, timeout=net.TIMEOUT)
+            if reply.status_code == 401 and (token := _anonymous_token(client, reply)):
+                headers["Authorization"] = f"Bearer {token}"
+                reply = client.head(url, headers=headers, timeout=net.TIMEOUT)
+            if reply.status_code not in (401, 403, 404):
+                reply.raise_for_status()
+    except OSError as problem:
+        raise net.unreachable(url, problem) from problem
+    return reply.status_code != 404
+
+
+def _manifest_url(image: str) -> str:
+    registry, _, path = image.partition("/")
+    if not path or not re.search(r"[.:]|^localhost$", registry):
+        registry, path = _DOCKER_HUB, image if path else f"library/{image}"
+    name, _, tag = path.partition(":")
+    # As for Docker itself, a registry on this machine needs no TLS.
+    scheme = "http" if registry.partition(":")[0] in ("localhost", "127.0.0.1") else "https"
+    return f"{scheme}://{registry}/v2/{name}/manifests/{tag or 'latest'}"
+
+
+def _anonymous_token(client: requests.Session, refusal: requests.Response) -> str | None:
+    challenge = dict(re.findall(r'(\w+)="([^"]*)"', refusal.headers.get("WWW-Authenticate", "")))
+    realm = challenge.pop("realm", "")
+    if not realm.startswith(("https://", "http://")):
+        return None
+    reply = client.get(realm, params=challenge, timeout=net.TIMEOUT)
+    token: str | None = reply.json().get("token") if reply.ok else None
+    return token

@@ -1,0 +1,102 @@
+"""What a package index lists for a project."""
+
+import configparser
+import os
+import sys
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from packaging.version import InvalidVersion, Version
+
+from relbot import net
+from relbot.errors import RemoteError
+from relbot.upstream import cache
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
+
+LISTING_MAX_AGE = 600  # seconds
+
+
+@dataclass(frozen=True)
+class Listed:
+    pythons: tuple[str, ...]  # those with a wheel of their own
+    wheel_url: str | None  # any one wheel, for its metadata
+    uploaded: date | None
+    yanked: bool
+
+
+def configured_index() -> str | None:
+    """The index that pip is set to use; None for its default."""
+    if url := os.environ.get("PIP_INDEX_URL"):
+        return url
+    if os.environ.get("PIP_CONFIG_FILE") == os.devnull:
+        return None
+    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    folders: list[str | Path] = ["/etc/xdg/pip", "/etc", Path.home() / ".pip", user / "pip", sys.prefix]
+    files = [Path(folder, "pip.conf") for folder in folders]
+    files += [
+        Path(os.environ.get("APPDATA", user), "pip", "pip.ini"),
+        Path(os.environ.get("PIP_CONFIG_FILE", "")),
+    ]
+    settings = configparser.RawConfigParser(strict=False)
+    try:
+        settings.read(files)
+    except (configparser.Error, UnicodeDecodeError):
+        return None
+    return settings.get("global", "index-url", fallback=None)
+
+
+def list_versions(index: str | None, project: str, max_age: float = LISTING_MAX_AGE) -> dict[Version, Listed]:
+    """Final releases only. Empty if the index answers that it has no such project."""
+    rows = cache.remember(("listing", index or "", project), lambda: _summarise(index, project), max_age)
+    return {
+        Version(version): Listed(tuple(pythons), url, date.fromisoformat(day) if day else None, yanked)
+        for version, pythons, url, day, yanked in rows
+    }
+
+
+def _summarise(index: str | None, project: str) -> list[Any]:
+    by_version: dict[str, list[DistributionPackage]] = {}
+    for file in _files(index, project):
+        try:
+            version = Version(file.version or "")
+        except InvalidVersion:
+            continue
+        if not version.is_prerelease:
+            by_version.setdefault(version.public, []).append(file)
+    return [_summary(version, files) for version, files in by_version.items()]
+
+
+def _summary(version: str, files: "list[DistributionPackage]") -> list[Any]:
+    wheels = [file for file in files if file.package_type == "wheel"]
+    wheels = [file for file in wheels if "linux" in file.filename and "x86_64" in file.filename] or wheels
+    tags = {file.filename.split("-")[-3] for file in wheels}
+    minors = sorted(int(tag[3:]) for tag in tags if tag.startswith("cp3") and tag[3:].isdigit())
+    uploaded = min((file.upload_time.date().isoformat() for file in files if file.upload_time), default=None)
+    url = wheels[0].url if wheels else None
+    return [version, [f"3.{minor}" for minor in minors], url, uploaded, all(file.is_yanked for file in files)]
+
+
+def _files(index: str | None, project: str) -> "list[DistributionPackage]":
+    import pypi_simple
+
+    address = (index or pypi_simple.PYPI_SIMPLE_ENDPOINT).rstrip("/") + "/"
+    try:
+        if address.startswith("file:"):
+            page = f"{address}{project}/index.html"
+            return pypi_simple.ProjectPage.from_html(project, net.read(page), page).packages
+        with net.session() as client:
+            return (
+                pypi_simple.PyPISimple(address, session=client)
+                .get_project_page(project, net.TIMEOUT)
+                .packages
+            )
+    except (pypi_simple.NoSuchProjectError, net.NotFoundError):
+        return []
+    except OSError as problem:
+        raise net.unreachable(f"{address}{project}/", problem) from problem
+    except (ValueError, pypi_simple.UnsupportedRepoVersionError) as problem:
+        raise RemoteError(f"{address} is not a package index.", "Check the address.") from problem

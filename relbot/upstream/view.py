@@ -1,0 +1,84 @@
+"""Upstream as one command sees it: each source is read once, and so is each failure."""
+
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, TypeVar
+
+from packaging.version import Version
+
+from relbot.model.names import MAIN_PROJECTS
+from relbot.upstream import git, images, index, rocm
+from relbot.upstream.pairing import Pairing
+from relbot.upstream.project import ProjectRefs, read_project
+from relbot.upstream.table import rocm_previews
+
+T = TypeVar("T")
+
+
+class UpstreamView:
+    def __init__(
+        self,
+        repositories: Mapping[str, str],
+        rocm_repositories: Sequence[str],
+        sdk_indexes: Sequence[str],
+        pairing: Pairing,
+        root: Path,
+    ) -> None:
+        self.pairing = pairing
+        self._root = root
+        self._repositories = repositories
+        self._rocm_repositories = rocm_repositories
+        self._sdk_indexes = sdk_indexes
+        self._reads: dict[Hashable, Future[Any]] = {}
+
+    def locate(self, repository: str) -> str:
+        return git.locate(repository, self._root)
+
+    def prefetch(self) -> None:
+        """Start reading the three projects side by side."""
+        for name in MAIN_PROJECTS:
+            self._start(read_project, self.locate(self._repositories[name]))
+
+    def project(self, name: str) -> ProjectRefs:
+        return self._start(read_project, self.locate(self._repositories[name])).result()
+
+    def tags(self, url: str) -> dict[str, str]:
+        refs = self._start(git.list_refs, url, ("refs/tags/",)).result()
+        return {ref.removeprefix("refs/tags/"): commit for ref, commit in refs.items()}
+
+    def rocm_versions(self) -> list[Version]:
+        """Of every stream, newest first; the technology previews come after all the rest."""
+        reads = [self._start(rocm.read_versions, self.locate(url)) for url in self._rocm_repositories]
+        versions = {version for read in reads for version in read.result()}
+        previews = rocm_previews()
+        return sorted(versions, key=lambda version: (version not in previews, version), reverse=True)
+
+    def sdk_versions(self) -> dict[Version, str]:
+        """Each version of ROCm's pip SDK, with the first index that has it."""
+        reads = {url: self._start(index.list_versions, url, "rocm") for url in self._sdk_indexes}
+        return {
+            version: url
+            for url, read in reversed(reads.items())
+            for version, listed in read.result().items()
+            if not listed.yanked and version.major  # 0.x is a placeholder, not AMD's SDK
+        }
+
+    def image_exists(self, image: str) -> bool:
+        return self._start(images.exists, image).result()
+
+    def _start(self, read: Callable[..., T], *arguments: Hashable) -> Future[T]:
+        if (read, arguments) not in self._reads:
+            future: Future[T] = Future()
+            self._reads[read, arguments] = future
+            # A daemon thread, so that Ctrl-C does not wait for a slow server.
+            threading.Thread(target=_fulfil, args=(future, read, arguments), daemon=True).start()
+        return self._reads[read, arguments]
+
+
+def _fulfil(future: Future[T], read: Callable[..., T], arguments: tuple[Hashable, ...]) -> None:
+    try:
+        future.set_result(read(*arguments))
+    except Exception as problem:
+        future.set_exception(problem)
