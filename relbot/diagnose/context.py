@@ -1,0 +1,116 @@
+"""A line of the log among its neighbours, and whether it reports a failure at all."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from relbot import text
+from relbot.diagnose.reading import Block
+from relbot.diagnose.sieve import Sieve
+
+_LONGEST_LINE = 2000  # link commands run to megabytes, and `re` is quadratic in the worst case
+_BEFORE, _AFTER = 60, 20
+_NEAR = 14
+_EXCERPT_BEFORE, _EXCERPT_AFTER, _EXCERPT_WIDTH = 8, 16, 400
+
+# What `gh run view --log`, Actions, BuildKit, Jenkins and act put in front of each line.
+_PREFIX = re.compile(
+    r"(?:(?:[^\t]*\t[^\t]*\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\[?\d\d:\d\d:\d\d\]? )?"
+    r"(?:#\d+ \d+\.\d+ ?|\[[^\]]*\] +\| ?)?(?:##\[error\]|::error::)?"
+)
+_ASIDE = re.compile(
+    r"""^\s*(?:--\ |\d+\ \|\ |raise\ |(?:-+>)?\s*\d+\ +raise\ |warnings\.warn|::warning|\#\#\[warning\])""",
+    re.X,
+)
+_LEVEL = re.compile(
+    r"(?P<mild>\b\w*(?:[Ww]arning|WARNING|WARN)(?::|\]| C\d+:| - )|\b(?:note|remark|hint): |\bDEPRECATION: "
+    r"|: W \S+:\d+\]|^\[?W\d{3,4} )"  # glog's
+    r"|(?:[Ee]rror|ERROR|[Ff]atal|Exception)[:\] ]"
+)
+_CMAKE_HEADING = re.compile(r"CMake (?P<level>Error|(?:Deprecation )?Warning)\b")
+_CMAKE_PROBE = re.compile(r"cmTC_[0-9a-f]+|CMakeScratch|CMakeTmp")
+_NEW_SUBJECT = re.compile(r"\s*(?:-- |\[ *\d+(?:/\d+|%)\] |==> |Traceback |ninja: build stopped)")
+
+
+class Line:
+    def __init__(self, block: Block, lines: Sequence[str], position: int, content: str) -> None:
+        self._block, self._lines, self._position = block, lines, position
+        self.number = block.first_line + position
+        self.raw = content
+        self.text = _without_prefix(content)
+
+    @cached_property
+    def before(self) -> list[str]:
+        lines = list(self._lines[max(0, self._position - _BEFORE) : self._position])
+        if len(lines) < _BEFORE and self._block.earlier:
+            lines = (
+                self._block.earlier.removesuffix("\n").rsplit("\n", _BEFORE)[len(lines) - _BEFORE :] + lines
+            )
+        return list(map(_without_prefix, lines))
+
+    @cached_property
+    def after(self) -> list[str]:
+        lines = list(self._lines[self._position + 1 : self._position + 1 + _AFTER])
+        if len(lines) < _AFTER:
+            lines += self._block.later.split("\n", _AFTER)[: _AFTER - len(lines)]
+        return list(map(_without_prefix, lines))
+
+    @cached_property
+    def surroundings(self) -> str:
+        return "\n".join([*self.before[-_NEAR:], self.text, *self.after[:_NEAR]])
+
+    @cached_property
+    def mild(self) -> bool:
+        """A warning, a note, a status line or quoted source."""
+        level = _LEVEL.search(self.text)
+        return bool((level and level["mild"]) or _ASIDE.match(self.text))
+
+    @cached_property
+    def expected(self) -> bool:
+        """Part of a CMake warning, or of the output of a CMake probe, which is allowed to fail."""
+        in_probe = bool(_CMAKE_PROBE.search(self.text))
+        least_indent = _indent(self.text)
+        if _CMAKE_HEADING.search(self.text):
+            return "CMake Error" not in self.text
+        for line in reversed(self.before):
+            if heading := _CMAKE_HEADING.search(line):
+                inside = least_indent > _indent(line)
+                return heading["level"] != "Error" if inside else in_probe
+            if _CMAKE_PROBE.search(line):
+                in_probe = True
+            elif _NEW_SUBJECT.match(line):
+                break
+            if line.strip():
+                least_indent = min(least_indent, _indent(line))
+        return in_probe
+
+    @property
+    def shown(self) -> str:
+        return text.shorten(text.one_line(self.text), _EXCERPT_WIDTH)
+
+    @property
+    def excerpt(self) -> str:
+        lines = [*self.before[-_EXCERPT_BEFORE:], self.text, *self.after[:_EXCERPT_AFTER]]
+        return "\n".join(text.shorten(text.plain(line), _EXCERPT_WIDTH) for line in lines).strip("\n")
+
+
+def split_lines(block: Block) -> list[str]:
+    return block.text.removesuffix("\n").split("\n")
+
+
+def parts_of(line: str, wanted: Sieve) -> Iterator[str]:
+    """The parts of a line that match. A progress bar or a command can put megabytes on one line."""
+    for part in filter(wanted, line.split("\r")):
+        if len(part) <= _LONGEST_LINE:
+            yield part
+        else:
+            starts = range(0, len(part), _LONGEST_LINE // 2)
+            yield from filter(wanted, (part[start : start + _LONGEST_LINE] for start in starts))
+
+
+def _without_prefix(line: str) -> str:
+    return _PREFIX.sub("", line.rstrip().rpartition("\r")[2][:_LONGEST_LINE], count=1)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,73 @@
+"""What went wrong in a log, the root cause first."""
+
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from relbot import text
+from relbot.diagnose import reading, signatures
+from relbot.diagnose.scanner import Scanner, Sighting
+from relbot.diagnose.signatures import Signature
+
+# A message this close to an error's first line is taken for part of it: CMake's run to dozens of lines.
+_SAME_ERROR = 50
+_TAIL_LINES = 20
+_RANKS = ("first", "in-order", "symptom")
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    cause: str
+    fix: str
+    line: int  # counted from 1
+    text: str  # of that line
+    transient: bool = False  # a fault of infrastructure, worth a retry
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Its texts are free of control characters and secrets, but are still other people's."""
+
+    findings: tuple[Finding, ...] = ()
+    first_error: str = ""  # empty if no line looks like an error
+    first_error_line: int | None = None
+    excerpt: str = ""  # around the first error, else the end of the log
+
+    @property
+    def explained(self) -> bool:
+        """False if nothing was recognised, or only what came well after an error of an unknown kind."""
+        return bool(self.findings) and self.findings[0].line == self.first_error_line
+
+    @property
+    def transient(self) -> bool:
+        return self.explained and self.findings[0].transient
+
+
+def explain(stream: BinaryIO) -> Explanation:
+    knowledge = signatures.load()
+    scanner = Scanner(knowledge)
+    for block in reading.blocks(stream):
+        scanner.feed(block)
+
+    seen = [(kind, scanner.known[kind.id]) for kind in knowledge.signatures if kind.id in scanner.known]
+    seen.sort(key=lambda pair: (_RANKS.index(pair[0].rank), pair[1].number))
+    certain = scanner.errors.get("certain")
+    if certain:
+        seen = [(kind, sighting) for kind, sighting in seen if kind.rank != "symptom"]
+    first = scanner.first_error
+    if seen:
+        root, sighting = seen[0]
+        overshadowed = certain and certain.number < sighting.number - _SAME_ERROR and root.rank != "first"
+        first = certain if overshadowed else sighting
+
+    findings = tuple(_finding(kind, sighting) for kind, sighting in seen)
+    if first is None:
+        last_lines = text.plain(scanner.tail).strip("\n").split("\n")[-_TAIL_LINES:]
+        return Explanation(excerpt="\n".join(text.shorten(line, 400) for line in last_lines))
+    return Explanation(findings, first.text, first.number, first.excerpt)
+
+
+def _finding(kind: Signature, sighting: Sighting) -> Finding:
+    name = text.shorten(text.one_line(sighting.name), 80) or kind.unnamed
+    cause, fix = (template.replace("{name}", name) for template in (kind.cause, kind.fix))
+    return Finding(kind.id, cause, fix, sighting.number, sighting.text, kind.transient)
