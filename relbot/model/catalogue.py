@@ -15,6 +15,7 @@ from relbot.model.names import MAIN_PROJECTS, TORCH, BuildKey
 from relbot.model.record import FileName, Record, Sha256, Stored
 
 CATALOGUE_FILE = "catalogue.json"
+NO_REASON = "The maintainer withdrew this build."
 
 # These end up in commands, links and pip's files, so their shape is checked once, here.
 Address = Annotated[str, StringConstraints(pattern=r"^(https?://|file:/)[!-~]*$", max_length=2000)]
@@ -92,6 +93,11 @@ class Build(Record):
         return given | {wheel.project: wheel.version for wheel in self.wheels}
 
     @property
+    def self_contained(self) -> bool:
+        """False for companions whose torch the user must already have."""
+        return self.given_torch is None or self.given_torch.url is not None
+
+    @property
     def sdk_requirement(self) -> str:
         extras = ",".join(["libraries", *(f"device-{gpu}" for gpu in self.key.gpus)])
         return f"rocm[{extras}]=={self.sdk.version}" if self.sdk else ""
@@ -140,6 +146,7 @@ class Unreadable(Record):
 class Catalogue(Stored):
     marker: str = ""  # changes whenever any file of the site does
     repository: Address
+    issues: Address | None = None  # where to report a problem; a folder store has no such place
     builds: tuple[Build, ...] = ()  # newest first
     unreadable: tuple[Unreadable, ...] = ()
 

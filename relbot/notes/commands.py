@@ -6,9 +6,11 @@ from collections.abc import Iterable
 
 from relbot.model.catalogue import Build, File, Wheel
 from relbot.model.names import TORCH
-from relbot.model.receipt import KERNELS_PATH, KERNELS_VARIABLE
+from relbot.model.receipt import KERNELS_VARIABLE
 
-_PIP = "python -m pip install"
+PIP = "python -m pip install"
+UV = "uv pip install"
+_KERNELS = "share/rocblas-kernels"  # in the environment, apart from the folder that `relbot install` manages
 _PREFIX = 'python -c "import sys; print(sys.prefix)"'
 _POWERSHELL_QUOTES = re.compile("['\u2018-\u201b]")
 _POWERSHELL_STOP = "if ($LASTEXITCODE) { throw 'The last command failed.' }"
@@ -18,21 +20,22 @@ def shell(build: Build) -> str:
     return "powershell" if build.key.os == "windows" else "sh"
 
 
-def install(build: Build) -> str:
-    """Everything a build needs, straight from the release's assets, so it works without the site."""
-    steps = _sdk(build)
-    steps.append(_pip(build, [*given_torch(build), *map(_link, build.main_wheels)]))
+def install(build: Build, index_url: str | None = None, installer: str = PIP) -> str:
+    """Everything a build needs. Without `index_url` it comes straight from the release's assets."""
+    steps = [*_sdk(build, installer), _wheels(build, index_url, installer)]
     if build.kernels:
         steps += (_kernels_on_windows if build.key.os == "windows" else _kernels)(build, build.kernels)
     steps += [_export(build, name, value) for name, value in build.runtime_env.items()]
     return _chain(build, steps)
 
 
-def from_index(build: Build, index_url: str, installer: str = _PIP) -> str:
-    """pip takes the highest version of all its indexes. Only the full pins keep a newer torch out."""
-    pins = [*given_torch(build), *(wheel.pin for wheel in build.main_wheels)]
-    wheels = _pip(build, pins, f"{installer} --extra-index-url {_quote(build, index_url)}")
-    return _chain(build, [*_sdk(build, installer), wheels])
+def from_index(build: Build, index_url: str) -> str:
+    """The packages alone, without kernels or variables."""
+    return _chain(build, [*_sdk(build, PIP), _wheels(build, index_url, PIP)])
+
+
+def with_relbot(build: Build, source: str) -> str:
+    return f"relbot install {_quote(build, source)}" + (f" --torch {build.key.torch}" * build.key.preview)
 
 
 def extras(build: Build) -> str:
@@ -40,7 +43,7 @@ def extras(build: Build) -> str:
 
 
 def guarded(build: Build, constraints_url: str) -> str:
-    return f"{_PIP} -c {_quote(build, constraints_url)} -r requirements.txt"
+    return f"{PIP} -c {_quote(build, constraints_url)} -r requirements.txt"
 
 
 def new_environment(build: Build) -> str:
@@ -56,7 +59,7 @@ def check(build: Build) -> str:
     return f'python -c "import torch; print({shown})"'
 
 
-def given_torch(build: Build) -> list[str]:
+def _given_torch(build: Build) -> list[str]:
     """Without an address the pin still stops pip from fetching some other torch."""
     given = build.given_torch
     if given is None:
@@ -64,7 +67,15 @@ def given_torch(build: Build) -> list[str]:
     return [f"{given.url}#sha256={given.sha256}" if given.url else f"{TORCH}=={given.version}"]
 
 
-def _sdk(build: Build, installer: str = _PIP) -> list[str]:
+def _wheels(build: Build, index_url: str | None, installer: str) -> str:
+    if index_url is None:
+        return _pip(build, [*_given_torch(build), *map(_link, build.main_wheels)], installer)
+    # pip takes the highest version of all its indexes. Only the full pins keep a newer torch out.
+    pins = [*_given_torch(build), *(wheel.pin for wheel in build.main_wheels)]
+    return _pip(build, pins, f"{installer} --extra-index-url {_quote(build, index_url)}")
+
+
+def _sdk(build: Build, installer: str) -> list[str]:
     if build.sdk is None:
         return []
     return [
@@ -76,7 +87,7 @@ def _link(wheel: Wheel) -> str:
     return f"{wheel.url}#sha256={wheel.sha256}"
 
 
-def _pip(build: Build, requirements: Iterable[str], start: str = _PIP) -> str:
+def _pip(build: Build, requirements: Iterable[str], start: str = PIP) -> str:
     joint = " `\n  " if build.key.os == "windows" else " \\\n  "
     return joint.join([start, *(_quote(build, requirement) for requirement in requirements)])
 
@@ -88,7 +99,7 @@ def _kernels(build: Build, archive: File) -> list[str]:
         system = '"$prefix"/lib/python*/site-packages/_rocm_sdk_libraries*'
     return [
         f'prefix="$({_PREFIX})"',
-        f'kernels="$prefix/{KERNELS_PATH.as_posix()}"',
+        f'kernels="$prefix/{_KERNELS}"',
         'mkdir -p "$kernels"',
         f'curl -fL -o "$kernels.tar.gz" {shlex.quote(archive.url)}',
         f'echo "{archive.sha256}  $kernels.tar.gz" | sha256sum -c',
@@ -100,7 +111,7 @@ def _kernels(build: Build, archive: File) -> list[str]:
 
 def _kernels_on_windows(build: Build, archive: File) -> list[str]:
     return [
-        f"$kernels = Join-Path ({_PREFIX}) '{KERNELS_PATH.as_posix()}'",
+        f"$kernels = Join-Path ({_PREFIX}) '{_KERNELS}'",
         "$null = New-Item -ItemType Directory -Force $kernels",
         f'curl.exe -fL -o "$kernels.tar.gz" {_quote(build, archive.url)}',
         f"if ((Get-FileHash \"$kernels.tar.gz\").Hash -ne '{archive.sha256}') {{ throw 'Wrong hash.' }}",

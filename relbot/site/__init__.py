@@ -1,0 +1,1 @@
+"""The static site: pip indexes, the download page and the JSON catalogue."""

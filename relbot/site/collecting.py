@@ -1,0 +1,48 @@
+"""From a store's tags to the catalogue. Published bytes never change, so only new releases are read."""
+
+from collections.abc import Callable
+
+from relbot.errors import RemoteError
+from relbot.model.catalogue import NO_REASON, Build, Catalogue, Unreadable, newness
+from relbot.model.names import Ledger
+from relbot.stores.base import Store
+from relbot.stores.builds import UnreadableReleaseError, issues_url, read_build, with_sidecars, withdrawal
+
+
+def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
+    """`root` takes the place of the store's own address in every link."""
+
+    def address(url: str) -> str:
+        return root + url.removeprefix(store.url)
+
+    # The addresses in the catalogue of a moved folder or a renamed repository are out of date.
+    reusable = previous.builds if previous and previous.repository == root else ()
+    known = {build.tag: build for build in reusable}
+    ledger = Ledger.from_tags(store.tags())
+    builds, unreadable = [], []
+    for release in ledger.published:
+        tag = str(release)
+        try:
+            build = known.get(tag) or _read(store, tag, address)
+        except UnreadableReleaseError as problem:
+            unreadable.append(
+                Unreadable(tag=tag, url=address(store.release_url(tag)), reason=problem.message)
+            )
+            continue
+        reason = (withdrawal(store, tag) or build.yanked or NO_REASON) if release in ledger.yanked else None
+        builds.append(build if build.yanked == reason else build.model_copy(update={"yanked": reason}))
+    builds.sort(key=lambda build: newness(build.key, build.revision), reverse=True)
+    return Catalogue(
+        repository=root, issues=issues_url(store), builds=tuple(builds), unreadable=tuple(unreadable)
+    )
+
+
+def _read(store: Store, tag: str, address: Callable[[str], str]) -> Build:
+    try:
+        return with_sidecars(store, read_build(store, tag, address))
+    except RemoteError as problem:
+        # A site without this release would replace one that may still offer it.
+        raise RemoteError(
+            f"Cannot read the release {tag}, so the site was left as it was. {problem.message}",
+            problem.remedy,
+        ) from problem

@@ -1,0 +1,62 @@
+"""What the deployed site serves. Pages can report a deployment as done and keep serving the old files."""
+
+import secrets
+import time
+
+from relbot import console, net, text
+from relbot.errors import CheckError, RelbotError, RemoteError
+from relbot.model.catalogue import CATALOGUE_FILE, Catalogue
+
+MARKER_FILE = "marker.txt"  # no leading dot: the upload to Pages drops such files
+_LONGEST_PAUSE = 20  # seconds
+
+_STALE_REMEDY = (
+    "Pages keys a deployment by its commit, and may ignore a second one from the same commit. Push your "
+    "next commit to the default branch, then run the watch workflow. Every watch deploys again until the "
+    "site is current; the releases, their notes and `relbot install OWNER/NAME` do not depend on it."
+)
+_ABSENT_REMEDY = (
+    "Set Settings > Pages > Source to GitHub Actions. If the site has another address, put it in "
+    "`publish.site-url`. To do without a site, set `publish.pages: false` and run `relbot generate`."
+)
+
+
+def last_catalogue(site_url: str) -> Catalogue | None:
+    """Only saves work: without it every manifest is read, and the result is the same."""
+    url = site_url + CATALOGUE_FILE
+    try:
+        return Catalogue.from_json(net.read(_uncached(url), Catalogue.size_limit()), url)
+    except net.NotFoundError:
+        return None
+    except RelbotError as problem:
+        console.log(f"{problem.message} Reading every release instead.")
+        return None
+
+
+def confirm(site_url: str, marker: str, patience: float) -> None:
+    deadline, pause = time.monotonic() + patience, 0.25
+    while problem := _mismatch(site_url, marker):
+        left = deadline - time.monotonic()
+        if left <= 0:
+            raise problem
+        time.sleep(min(pause, left))
+        pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+def _mismatch(site_url: str, marker: str) -> RelbotError | None:
+    try:
+        served = net.read(_uncached(site_url + MARKER_FILE), 1 << 20).decode(errors="replace").strip()
+    except net.NotFoundError:
+        return CheckError(f"There is no relbot site at {site_url}.", _ABSENT_REMEDY)
+    except RemoteError as problem:
+        return problem
+    if served == marker:
+        return None
+    shown = text.shorten(text.one_line(served), 40)
+    return CheckError(
+        f"{site_url} still serves old files: its marker is {shown}, not {marker}.", _STALE_REMEDY
+    )
+
+
+def _uncached(url: str) -> str:
+    return url if url.startswith("file:") else f"{url}?{secrets.token_hex(4)}"
