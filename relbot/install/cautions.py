@@ -1,0 +1,60 @@
+"""What could still keep a fitting build from working on this machine."""
+
+import os
+from collections.abc import Iterator
+
+from relbot.install import runtime
+from relbot.install.needs import Needs
+from relbot.machine import gpus, kernels
+from relbot.model.catalogue import Build
+from relbot.model.receipt import KERNELS_PATH, KERNELS_VARIABLE
+
+_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+
+
+def about_build(build: Build, needs: Needs) -> Iterator[str]:
+    if build.rehearsal:
+        yield "This is a rehearsal build: its wheels are not PyTorch."
+    if build.key.gpus and not build.tested_on:
+        yield "This build was not tested on a GPU."
+    if build.failed_checks:
+        yield f"Known to fail: {', '.join(build.failed_checks)}. The release's notes say why."
+    for arch in needs.archs:
+        if arch not in build.key.archs:
+            yield f"This build has no code for your {arch}; --arch {arch} looks for one that has."
+        elif build.tested_arch not in (None, arch):
+            yield f"This build was tested on {build.tested_arch}, but not on {arch}."
+
+
+def about_machine(build: Build, needs: Needs, where_to_get_kernels: str) -> Iterator[str]:
+    if not build.key.gpus:
+        return
+    yield from _rocm(build, needs)
+    folder = runtime.system_kernels(build, needs)
+    chosen = os.environ.get(KERNELS_VARIABLE)
+    if build.kernels and chosen and chosen != str(needs.interpreter.prefix / KERNELS_PATH):
+        yield f"{KERNELS_VARIABLE} is set, and hides the release's rocBLAS kernels. Unset it."
+    lacking = [a for a in needs.archs if a in build.key.gpus and not kernels.has_kernels(folder, a)]
+    # A pip SDK brings the kernels of the GPUs that it was installed for.
+    if lacking and not (build.kernels or build.sdk or chosen) and needs.installation(build.key.rocm):
+        yield (
+            f"This ROCm has no rocBLAS kernels for {' and '.join(lacking)}, and the release has none, "
+            f"so the first matmul will abort. {where_to_get_kernels or 'Install the rocblas package.'}"
+        )
+    if os.environ.get(_OVERRIDE) and _OVERRIDE not in build.runtime_env:
+        yield f"{_OVERRIDE} is set, so ROCm will look for another GPU's code. Unset it everywhere."
+    if needs.os == "linux" and (problem := gpus.access_problem()):
+        yield problem
+
+
+def _rocm(build: Build, needs: Needs) -> Iterator[str]:
+    if build.sdk:
+        return
+    fitting = needs.installation(build.key.rocm)
+    if fitting is None:
+        yield f"torch will not import until ROCm {build.key.rocm} is installed."
+    elif fitting != needs.installations[0]:
+        yield (
+            f"This build needs the ROCm in {fitting.path}, but {needs.installations[0].path} comes first. "
+            f"Set ROCM_PATH={fitting.path} and LD_LIBRARY_PATH={fitting.path / 'lib'} when you run it."
+        )

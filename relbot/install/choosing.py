@@ -1,0 +1,145 @@
+"""Picks the newest build that fits, or says what is nearest and why it does not."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from packaging.version import Version
+
+from relbot import console, text
+from relbot.errors import RelbotError
+from relbot.install.needs import Needs
+from relbot.install.sources import REMEDY, Source
+from relbot.model.catalogue import Build, newness
+from relbot.model.names import TORCH, BuildKey, ReleaseTag
+from relbot.stores.builds import UnreadableReleaseError
+
+_NEAREST = 3
+
+
+class NothingFitsError(RelbotError):
+    """The source has no build for this machine."""
+
+
+def choose(source: Source, needs: Needs, official_wheels: Mapping[str, str]) -> Build:
+    candidates = sorted(
+        (tag for tag in source.ledger.published if _covered(tag.key, needs)),
+        key=lambda tag: (_covered(tag.key, needs), newness(tag.key, tag.revision)),
+        reverse=True,
+    )
+    for tag in candidates:
+        if any(_key_misfits(tag.key, needs)):
+            continue
+        if tag in source.ledger.yanked:
+            console.log(f"Passing over {tag}, which was withdrawn: {text.one_line(source.withdrawal(tag))}")
+            continue
+        try:
+            build = source.read(tag)
+        except UnreadableReleaseError as problem:
+            console.warn(f"Passing over {tag}, which cannot be read. {problem.message}")
+            continue
+        if not any(_build_misfits(build, needs)):
+            return build
+    raise _nothing_fits(source, needs, candidates, official_wheels)
+
+
+def _covered(key: BuildKey, needs: Needs) -> int:
+    count = sum(arch in key.archs for arch in needs.archs)
+    return 0 if needs.all_archs and count < len(needs.archs) else count
+
+
+def _key_misfits(key: BuildKey, needs: Needs) -> Iterator[str]:
+    python = needs.interpreter
+    if key.os != needs.os:
+        yield f"it is for {key.os.capitalize()}"
+    if key.python != python.version:
+        yield f"it needs Python {key.python}, and this environment has {python.version}"
+    elif python.implementation != "CPython" or python.free_threaded:
+        other = "a free-threaded one" if python.free_threaded else python.implementation
+        yield f"it needs plain CPython, not {other}"
+    if needs.rocm and key.rocm and key.rocm != needs.rocm:
+        yield f"it is for ROCm {key.rocm}, not {needs.rocm}"
+    if needs.torch and Version(key.torch) != Version(needs.torch):
+        yield f"it is not torch {needs.torch}"
+    elif key.preview and not needs.torch:
+        yield f"it is a preview, which takes --torch {key.torch}"
+
+
+def _build_misfits(build: Build, needs: Needs) -> Iterator[str]:
+    key, python, floors = build.key, needs.interpreter, build.requirements
+    if key.rocm and not (build.sdk or needs.rocm or needs.installation(key.rocm)):
+        present = " and ".join(found.version for found in needs.installations) or "none"
+        yield f"it needs ROCm {key.rocm}, and this machine has {present} (--rocm {key.rocm} overrides this)"
+    if key.os != needs.os:
+        return
+    processor = python.platform.partition("_")[2]
+    if foreign := [w for w in build.main_wheels if not w.name.endswith((f"_{processor}.whl", "-any.whl"))]:
+        yield f"it is for {foreign[0].name.removesuffix('.whl').rpartition('-')[2]}, not {python.platform}"
+    if floors.glibc and key.os == "linux" and _numbers(python.glibc or "") < _numbers(floors.glibc):
+        yield f"it needs glibc {floors.glibc}, and this system has {python.glibc or 'another C library'}"
+    if floors.glibcxx and needs.glibcxx and _numbers(needs.glibcxx) < _numbers(floors.glibcxx):
+        floor = floors.glibcxx.removeprefix("GLIBCXX_")
+        yield f"it needs a libstdc++ with GLIBCXX_{floor}, and this system's ends at {needs.glibcxx}"
+    given = build.given_torch
+    if given and not given.url and python.installed.get(TORCH) != given.version:
+        yield f"it holds only companions, so {given.name} must be installed first"
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]{1,9}", version)]
+
+
+def _nothing_fits(
+    source: Source, needs: Needs, candidates: list[ReleaseTag], official_wheels: Mapping[str, str]
+) -> NothingFitsError:
+    remedies = [
+        f"An official wheel serves {arch}: {official_wheels[arch]}"
+        for arch in needs.archs
+        if official_wheels.get(arch)
+    ]
+    if not source.ledger.published:
+        return NothingFitsError(f"{source.name} has published no builds.", "\n".join([*remedies, REMEDY]))
+    lines = [f"No build at {source.name} fits {needs}."]
+    if candidates:
+        nearest = _nearest(source, needs, candidates)
+        lines += ["The nearest:", *(f"  {tag.key.title}: {'; '.join(why)}" for tag, why in nearest)]
+        if (wanted := nearest[0][0].key.python) != needs.interpreter.version:
+            remedies.insert(
+                0, f"For Python {wanted}, run `uv venv --seed --python {wanted}` and install there."
+            )
+    else:
+        served = {tag.key.arch for tag in source.ledger.published if tag not in source.ledger.yanked}
+        lines.append(f"It has builds for: {'; '.join(sorted(served)) or 'nothing that was not withdrawn'}.")
+    if source.issues_url:
+        remedies.append(f"Ask for a build at {source.issues_url}/new/choose")
+    else:
+        python = needs.interpreter.version
+        remedies.append(
+            f"`relbot run --store DIR --arch {','.join(needs.archs)} --python {python}` builds one."
+        )
+    return NothingFitsError("\n".join(lines), "\n".join(remedies))
+
+
+def _nearest(
+    source: Source, needs: Needs, candidates: list[ReleaseTag]
+) -> list[tuple[ReleaseTag, list[str]]]:
+    def distance(tag: ReleaseTag) -> int:
+        """By the tag alone, so that only the nearest are read."""
+        other_rocm = bool(tag.key.rocm) and not needs.rocm and not needs.installation(tag.key.rocm)
+        misfits = len(list(_key_misfits(tag.key, needs)))
+        return misfits + other_rocm + (tag in source.ledger.yanked) + 3 * (tag.key.os != needs.os)
+
+    different: dict[object, ReleaseTag] = {}
+    for tag in sorted(candidates, key=distance):
+        different.setdefault((tag.key.python, tag.key.rocm, tag.key.os, tag.key.preview), tag)
+    return [(tag, _all_misfits(source, needs, tag)) for tag in list(different.values())[:_NEAREST]]
+
+
+def _all_misfits(source: Source, needs: Needs, tag: ReleaseTag) -> list[str]:
+    reasons = list(_key_misfits(tag.key, needs))
+    if tag in source.ledger.yanked:
+        reasons.append(f"it was withdrawn ({source.withdrawal(tag)})")
+    try:
+        reasons += _build_misfits(source.read(tag), needs)
+    except UnreadableReleaseError:
+        reasons.append("its release cannot be read")
+    return [text.one_line(reason) for reason in reasons]
