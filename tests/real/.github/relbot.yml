@@ -1,0 +1,14 @@
+# The maintainer's repository of the real build: see docs/real-build.md. Paths are inside the chroot.
+targets:
+  - arch: gfx906
+    python: ["3.11", "3.12"]
+    rocm: "6.4"
+    gpu-test: false
+upstream:
+  torch: /srv/git/pytorch
+  torchvision: /srv/git/vision
+  torchaudio: /srv/git/audio
+  rocm: [/srv/git/ROCm]
+  index: none
+build:
+  work-dir: /build

@@ -1,0 +1,1 @@
+"""The real PyTorch, built by relbot. docs/real-build.md describes it."""

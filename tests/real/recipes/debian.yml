@@ -1,0 +1,52 @@
+# Debian's PyTorch 2.6.0 tree and Debian's ROCm, built as cheaply as a working wheel allows.
+schema: 1
+amends: rocm
+drop: [mkl, gcc-12-warnings, gcc-15-warnings]
+
+rules:
+  - id: debian-libraries  # the tree has no submodules
+    env: {USE_SYSTEM_LIBS: "ON", ONNX_NAMESPACE: onnx, BLAS: Generic, GENERIC_BLAS_LIBRARIES: blas}
+    patches: undo-debian-packaging.patch
+    note: >
+      This wheel links to Debian sid's BLAS, LAPACK, ONNX, protobuf, SLEEF, cpuinfo and fmt, and
+      imports only where they are installed.
+
+  - id: no-composable-kernel  # torch 2.6 has no flag for it
+    patches: no-composable-kernel.patch
+    files: {name: ck_unavailable.cpp, target: aten/src/ATen/native/hip/ck_unavailable.cpp}
+
+  - id: optional-parts-off
+    env:
+      BUILD_FUNCTORCH: 0
+      USE_DISTRIBUTED: 0
+      USE_FBGEMM: 0
+      USE_ITT: 0
+      USE_KINETO: 0
+      USE_MAGMA: 0
+      USE_MKLDNN: 0
+      USE_NCCL: 0
+      USE_NNPACK: 0
+      USE_OPENMP: 0
+      USE_PYTORCH_QNNPACK: 0
+      USE_XNNPACK: 0
+      USE_XPU: 0
+    patches: no-avx-kernel-copies.patch
+
+  - id: unoptimised-clang
+    project: [torch, torchvision, torchaudio]
+    env:
+      CC: /opt/toolchain/clang
+      CXX: /opt/toolchain/clang++
+      HIP_CLANG_PATH: /opt/toolchain
+      LDSHARED: /opt/toolchain/clang -shared  # Python's own names the folder it was installed in
+      # On a miss, take the headers from the compiler's -MD and skip the cache's own preprocessor run.
+      CCACHE_DEPEND: 1
+      HIPCC_COMPILE_FLAGS_APPEND: -MD
+      CCACHE_SLOPPINESS: include_file_ctime,include_file_mtime
+      USE_CCACHE: 0  # relbot's is in front of the compiler already
+    note: >
+      Host and GPU code are compiled with `-O0`. This wheel proves the build, and is too slow for real work.
+
+  - id: companions-without-ffmpeg
+    project: [torchvision, torchaudio]
+    env: {TORCHVISION_USE_FFMPEG: 0, USE_FFMPEG: 0}
