@@ -32,3 +32,31 @@ def kill_tree(pid: int) -> None:
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_container() -> bool:
+    return "container" in os.environ or any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv")))
+
+
+def remove_tree(path: Path) -> None:
+    """Delete a file or folder, if it is there. Links are not followed; read-only parts go too."""
+    import shutil
+
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        # Windows refuses to delete read-only files, such as git's objects; POSIX, from read-only folders.
+        path.chmod(0o700)
+        for folder, folders, files in os.walk(path):
+            for member in (Path(folder, name) for name in [*folders, *(files if WINDOWS else [])]):
+                if not member.is_symlink():
+                    member.chmod(0o700)
+        shutil.rmtree(path)

@@ -1,14 +1,20 @@
 """The one module that starts other programs."""
 
+import queue
+import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from relbot import host
 from relbot.errors import UsageError
 
 Command = Sequence[str | Path]
+_LONGEST_LINE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,58 @@ def run(
         raise
     code = -1 if child.returncode is None else child.returncode
     return Result(code, stdout.decode(errors="replace"), stderr.decode(errors="replace"), timed_out)
+
+
+def stream(
+    command: Command, on_line: Callable[[str], object], *, cwd: Path | None = None, env: Mapping[str, str]
+) -> int:
+    """Hand over stdout and stderr line by line, and return the exit code. An exception ends the children."""
+    child = _start(command, cwd, env, stderr=subprocess.STDOUT)
+    assert child.stdin and child.stdout
+    child.stdin.close()
+    lines: queue.Queue[bytes] = queue.Queue(maxsize=1000)
+    threading.Thread(target=_read_lines, args=(child.stdout, lines), daemon=True).start()
+    try:
+        while True:
+            ended = child.poll() is not None
+            try:
+                line = lines.get(timeout=1)
+            except queue.Empty:
+                if ended:  # a daemon that it started holds the pipe open
+                    return child.wait()
+                continue
+            if not line:
+                return child.wait()
+            on_line(line.decode(errors="replace"))
+    except BaseException:
+        host.kill_tree(child.pid)
+        child.wait()
+        raise
+
+
+@contextmanager
+def attendant(command: Command, env: Mapping[str, str]) -> Iterator[None]:
+    """A program whose stdin ends with this block, or with this process, however that dies."""
+    child = _start(command, None, env, stderr=subprocess.STDOUT)
+    try:
+        yield
+    finally:
+        with suppress(subprocess.TimeoutExpired):
+            child.communicate(timeout=10)
+
+
+def locate(program: str, env: Mapping[str, str], cwd: Path) -> str:
+    """Where a child with `env` and `cwd` would find `program`. Windows would look on our own PATH."""
+    if "/" in program or "\\" in program:
+        return str(cwd / program)
+    return shutil.which(program, path=env.get("PATH")) or program
+
+
+def _read_lines(pipe: IO[bytes], lines: "queue.Queue[bytes]") -> None:
+    with pipe:
+        while line := pipe.readline(_LONGEST_LINE):
+            lines.put(line)
+    lines.put(b"")
 
 
 def _remains(child: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:

@@ -1,0 +1,57 @@
+"""What children inherit from the runner: a short list, so that neither tokens nor stray settings leak in."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from relbot import host
+
+_KEPT = re.compile(
+    r"HOME|USER|LOGNAME|LANG|LC_ALL|LC_CTYPE|TZ|TMPDIR|XDG_(CACHE|CONFIG|DATA)_HOME"
+    r"|(HTTP|HTTPS|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)"
+    # Windows starts little without these.
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|TEMP|TMP|USER(PROFILE|NAME)|(LOCAL)?APPDATA|PROGRAMDATA"
+    r"|PROGRAM(FILES|FILES\(X86\)|W6432)|PROCESSOR_ARCHITECTURE|NUMBER_OF_PROCESSORS",
+    re.IGNORECASE,
+)
+_FOR_GIT = re.compile(r"GIT_(CONFIG_\w+|SSH\w*|SSL_\w+|EXEC_PATH|ALLOW_PROTOCOL)|SSH_AUTH_SOCK")
+_ROCM_FOLDER = re.compile(r"rocm|hip|therock|_rocm_sdk_\w+|(rocm|core)-[\d.]+", re.IGNORECASE)
+_MASQUERADE_FOLDERS = ("ccache", "sccache")
+
+
+def inherited() -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if _KEPT.fullmatch(name)}
+    env["PATH"] = _without_strays(os.environ.get("PATH", os.defpath))
+    if libraries := _without_strays(os.environ.get("LD_LIBRARY_PATH", "")):
+        env["LD_LIBRARY_PATH"] = libraries  # a shared Python may need it
+    return env | {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", "PYTHONNOUSERSITE": "1"}
+
+
+def for_git(base: Mapping[str, str]) -> dict[str, str]:
+    settings = {name: value for name, value in os.environ.items() if _FOR_GIT.fullmatch(name)}
+    return {**base, **settings, "GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
+
+
+def prepend(env: Mapping[str, str], name: str, folders: Iterable[Path]) -> dict[str, str]:
+    parts = [*map(str, folders), *filter(None, env.get(name, "").split(os.pathsep))]
+    return {**env, name: os.pathsep.join(dict.fromkeys(parts))}
+
+
+def fill(value: str, known: Mapping[str, str]) -> str:
+    """Fill in a recipe's `{rocm_path}` and the like. Other braces are the recipe's own."""
+    return re.sub(r"\{(\w+)\}", lambda match: known.get(match[1], match[0]), value)
+
+
+def _without_strays(search_path: str) -> str:
+    return os.pathsep.join(part for part in search_path.split(os.pathsep) if not _stray(Path(part)))
+
+
+def _stray(folder: Path) -> bool:
+    """Another ROCm, or a compiler cache posing as the compiler. The chosen ones are added later."""
+    if not folder.is_absolute() or folder.name in _MASQUERADE_FOLDERS:
+        return True
+    if os.path.exists(folder / ("python.exe" if host.WINDOWS else "python3")):  # noqa: PTH110 - never raises
+        return False  # such as /usr/bin, or an environment that is merely named rocm
+    named = any(_ROCM_FOLDER.fullmatch(part) for part in folder.parts[-4:-1])
+    return named or os.path.exists(folder.parent / ".info" / "version")  # noqa: PTH110

@@ -1,0 +1,26 @@
+"""How to build on this machine. Nothing here changes what the wheels are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from relbot.datafiles import DataFiles
+from relbot.model.recipe import Download
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    out: Path
+    work_dir: Path
+    data: DataFiles
+    jobs: int | None = None  # None follows cores and memory
+    torch_wheel: Path | None = None  # the file of a plan's `given` torch
+    interpreter: Path | None = None  # None finds one
+    fresh: bool = False  # ignore finished wheels and half-built trees
+    tests_here: bool = True  # the GPU test, if the plan has one, will run on this machine
+    cache: Literal["auto", "ccache", "sccache", "none"] = "auto"
+    remote_cache: str | None = None
+    disk_limit_gb: float = 100
+    # Saves a published wheel that its plain address does not serve, as in a private repository.
+    fetch_private: Callable[[Download, Path], None] | None = None

@@ -1,0 +1,78 @@
+"""Brings a project's tree to the planned commit, patched, and keeps it while its inputs stay the same."""
+
+from pathlib import Path
+
+from relbot import host
+from relbot.build.checkout import check_out
+from relbot.build.mirrors import Mirrors
+from relbot.build.workdir import digest
+from relbot.build.workshop import Workshop
+from relbot.errors import BuildError
+from relbot.model.names import TORCH
+from relbot.model.plan import ProjectPlan
+from relbot.recipes.apply import apply_recipe
+
+_COMPILED = (".cpp", ".cc", ".cu", ".hip")
+
+
+def tree_key(shop: Workshop, project: ProjectPlan) -> str:
+    """A configured build folder also remembers where the cache and ROCm are, and where it is itself."""
+    rocm = shop.tools.rocm and shop.tools.rocm.path
+    return digest(shop.keys[project.name], shop.cache and shop.cache.program, rocm, shop.work.root)
+
+
+def is_prepared(shop: Workshop, project: ProjectPlan) -> bool:
+    recorded = shop.work.holds(f"{project.name}/tree", tree_key(shop, project))
+    parts = [shop.work.source(project.name), *shop.work.mirrors_of(project.name)]
+    return recorded and all(part.is_dir() for part in parts)
+
+
+def prepare(shop: Workshop, project: ProjectPlan) -> None:
+    """A tree made for other inputs is never reused: CMake would keep the old Python or GPU, and succeed."""
+    if is_prepared(shop, project):
+        shop.log.say(f"Carrying on in the tree of {project.name}")
+        return
+    if project.source is None:
+        raise BuildError(f"The plan has no source for {project.name}.", "Make the plan again.")
+    mirrors = Mirrors(shop.work.mirrors, shop.base)
+    commit = project.source.commit or _pinned_commit(shop, mirrors, project)
+    folder = shop.work.source(project.name)
+    shop.log.say(f"Checking out {project.name} {project.source.ref} ({commit[:12]})")
+    mirrors.fetch(project.source.url, commit)  # first, so that a failure costs no earlier build its tree
+    shop.work.discard_tree(project.name)
+    used = check_out(mirrors, project.source.url, commit, folder)
+    shop.work.record(f"{project.name}/mirrors", "\n".join(mirror.name for mirror in used))
+    for change in apply_recipe(project.recipe, folder, shop.options.data):
+        shop.log.say(f"{project.name}: {change}")
+    if not shop.folder(project).is_dir():
+        host.remove_tree(folder)
+        raise BuildError(
+            f"{project.name} has no folder '{project.recipe.directory}'.", "Correct the recipe's 'directory'."
+        )
+    shop.work.record(f"{project.name}/tree", tree_key(shop, project))
+
+
+def count_compiled(shop: Workshop, folder: Path) -> int:
+    """The project's own C++ and GPU sources: the measure of how much machine it needs."""
+    listing = Mirrors(shop.work.mirrors, shop.base).git(folder, "ls-files", "-z")
+    return sum(name.endswith(_COMPILED) for name in listing.split("\0"))
+
+
+def _pinned_commit(shop: Workshop, mirrors: Mirrors, project: ProjectPlan) -> str:
+    """Read from torch's mirror, since torch's tree need not be checked out."""
+    pin_file = project.source and project.source.pin_file
+    torch = shop.plan.project(TORCH).source
+    if not (pin_file and torch and torch.commit):
+        raise BuildError(
+            f"{project.name} is pinned by a file in torch's source, which this plan does not have.",
+            "Build it together with torch, not against a given wheel.",
+        )
+    mirror = mirrors.fetch(torch.url, torch.commit)
+    there = mirrors.git(mirror, "ls-tree", torch.commit, "--", pin_file)
+    commit = mirrors.git(mirror, "cat-file", "blob", f"{torch.commit}:{pin_file}").strip() if there else ""
+    if len(commit) not in (40, 64) or commit.strip("0123456789abcdef"):
+        raise BuildError(
+            f"torch {torch.ref} has no commit of {project.name} in {pin_file}.",
+            f"Correct the pin file in the recipe of {project.name}.",
+        )
+    return commit

@@ -1,0 +1,82 @@
+"""Reads from a checkout what its build needs: requirements, back end, CMake and ROCm packages."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from relbot.errors import BuildError
+from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH
+
+_REQUIREMENT_FILES = {TORCH: ("requirements.txt", "requirements-build.txt"), AUDIO: ("requirements.txt",)}
+
+
+def requirements(project: str, folder: Path) -> list[str]:
+    """Without torch, which comes from this build and must never come from an index."""
+    declared = _pyproject(folder).get("build-system", {}).get("requires", ["setuptools", "wheel"])
+    listed = [line for name in _REQUIREMENT_FILES.get(project, ()) for line in _lines(folder / name)]
+    return [line for line in [*declared, *listed] if name_of(line) not in (None, *MAIN_PROJECTS)]
+
+
+def name_of(requirement: str) -> str | None:
+    try:
+        return canonicalize_name(Requirement(requirement).name)
+    except InvalidRequirement:
+        return None
+
+
+def backend(folder: Path) -> str:
+    return str(_pyproject(folder).get("build-system", {}).get("build-backend", "setuptools"))
+
+
+def forgets_build_folder(folder: Path) -> bool:
+    """scikit-build-core builds in a temporary folder unless told otherwise, and so could never resume."""
+    settings = _pyproject(folder).get("tool", {}).get("scikit-build", {})
+    return backend(folder).startswith("scikit_build_core") and "build-dir" not in settings
+
+
+def cmake_floor(folder: Path) -> str | None:
+    """None if CMake has no part in the build."""
+    if not (folder / "CMakeLists.txt").is_file():
+        return None
+    pattern = r"^\s*cmake_minimum_required\s*\(\s*VERSION\s+(\d+(?:\.\d+)*)"
+    match = re.search(pattern, _read(folder / "CMakeLists.txt"), re.IGNORECASE | re.MULTILINE)
+    return match[1] if match else "3"
+
+
+def hip_is_cmake_language(folder: Path) -> bool:
+    """As in torch 2.13 and later; before that, FindHIP runs hipcc."""
+    files = [folder / "CMakeLists.txt", *folder.glob("cmake/*.cmake"), *folder.glob("cmake/public/*.cmake")]
+    pattern = re.compile(r"^\s*(enable_language\s*\(|project\s*\(\s*\S+\s)[^)#]*\bHIP\b", re.MULTILINE)
+    return any(pattern.search(_read(file)) for file in files)
+
+
+def required_cmake_packages(folder: Path) -> set[str]:
+    script = _read(folder / "cmake/public/LoadHIP.cmake")
+    return set(re.findall(r"^\s*find_package\w*\(\s*([\w-]+)[^)]*\bREQUIRED\b", script, re.MULTILINE))
+
+
+def _pyproject(folder: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(_read(folder / "pyproject.toml"))
+    except tomllib.TOMLDecodeError as problem:
+        raise BuildError(
+            f"{folder.name}'s pyproject.toml is not TOML: {problem}.", "Correct it with a patch."
+        ) from None
+
+
+def _lines(path: Path, depth: int = 0) -> Iterator[str]:
+    for line in _read(path).splitlines():
+        line = re.sub(r"(^|\s)#.*", "", line).strip()
+        if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(\S+)", line):
+            yield from _lines(path.parent / included[1], depth + 1) if depth < 5 else ()
+        elif line:
+            yield line
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""

@@ -1,0 +1,99 @@
+"""`relbot build`: the wheels of one plan."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from relbot import console, host
+from relbot.build.options import BuildOptions
+from relbot.commands import options, selection
+from relbot.config import loading
+from relbot.config.loading import Repository
+from relbot.errors import UsageError
+from relbot.model.plan import Plan
+from relbot.recipes.catalogue import Catalogue
+from relbot.stores.opening import open_store
+
+_CHOOSING = ("arch", "python", "torch", "rocm", "os", "rebuild")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plan", type=_path, metavar="FILE", help="as saved by `relbot plan --out`")
+    selection.add_selection(parser)
+    parser.add_argument("--store", type=_path, metavar="DIR", help="a folder store to take the revision from")
+    parser.add_argument("--out", type=_path, metavar="DIR", help="default: dist")
+    add_build_options(parser)
+    parser.add_argument("--fresh", action="store_true", help="start again, with only the compiler cache")
+    parser.add_argument("--no-gpu", action="store_true", help="the GPU test will not run on this machine")
+    options.add_dry_run(parser)
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--work-dir", type=_path, metavar="DIR", help="for sources, environment and caches")
+    parser.add_argument("--jobs", type=_jobs, metavar="N", help="default: as many as cores and memory allow")
+    parser.add_argument("--interpreter", type=_path, metavar="PYTHON", help="default: find or download one")
+
+
+def options_from(args: argparse.Namespace, repository: Repository, out: Path) -> BuildOptions:
+    settings = repository.config.build
+    configured = settings.work_dir and repository.root / Path(settings.work_dir).expanduser()
+    wheel = getattr(args, "torch_wheel", None)
+    return BuildOptions(
+        out=out,
+        work_dir=args.work_dir or configured or host.cache_folder() / "work",
+        data=repository.data,
+        jobs=args.jobs or settings.jobs,
+        torch_wheel=Path(wheel).expanduser() if wheel and "://" not in str(wheel) else None,
+        interpreter=getattr(args, "interpreter", None),
+        fresh=getattr(args, "fresh", False),
+        tests_here=not getattr(args, "no_gpu", False),
+        cache=settings.cache,
+        remote_cache=settings.remote_cache,
+        disk_limit_gb=settings.disk_limit_gb,
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    repository = loading.load(args.config)
+    plan = _plan(args, repository)
+    chosen = options_from(args, repository, args.out or Path("dist"))
+    if _tested_elsewhere(plan, repository):
+        chosen = replace(chosen, tests_here=False)
+    if args.dry_run:
+        from relbot.build.preview import preview
+
+        preview(plan, chosen)
+        return
+    from relbot.build.pipeline import build
+
+    for artifact in build(plan, chosen).artifacts:
+        console.emit(str(chosen.out / artifact.name))
+
+
+def _plan(args: argparse.Namespace, repository: Repository) -> Plan:
+    if not args.plan:
+        store = open_store(args.store, None, repository.root) if args.store else None
+        return selection.plan_for_build(args, repository, store)
+    if given := next((name for name in (*_CHOOSING, "store") if getattr(args, name)), None):
+        raise UsageError("The plan already says what to build.", f"Leave out --{given}, or --plan.")
+    return Plan.load(args.plan)
+
+
+def _tested_elsewhere(plan: Plan, repository: Repository) -> bool:
+    separate = [target for target in repository.config.targets if target.test_runs_on]
+    return any(
+        plan.key.python in target.python and Catalogue(repository.data).archs(target.arch) == plan.key.archs
+        for target in separate
+    )
+
+
+def _path(text: str) -> Path | None:
+    return Path(text).expanduser() if text.strip() else None
+
+
+def _jobs(text: str) -> int | None:
+    if not text.strip():
+        return None
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of jobs. Give 1 or more.")
+    return int(text)
