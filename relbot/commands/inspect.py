@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_name
 
 from relbot import console, text
 from relbot.commands import options
-from relbot.datafiles import DataFiles
 from relbot.errors import CheckError, UsageError
 from relbot.inspection import report
 from relbot.inspection.wheels import inspect_wheels
@@ -49,9 +48,10 @@ def _archs(names: Sequence[str]) -> tuple[str, ...]:
     parts = [part.lower() for name in names for part in re.split(r"[,;+\s]+", name) if part]
     if all(re.fullmatch(r"gfx[0-9a-f]{3,4}", part) for part in parts):
         return tuple(parts)
+    from relbot.config import loading
     from relbot.recipes.catalogue import Catalogue
 
-    return Catalogue(DataFiles(Path.cwd())).archs(names)
+    return Catalogue(loading.load().data).archs(names)
 
 
 def _expected(paths: Sequence[Path]) -> Collection[str]:

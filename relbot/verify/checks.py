@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from relbot.inspection import coverage
 from relbot.model.manifest import CheckResult
 from relbot.model.names import AUDIO, TORCH, VISION
 
@@ -51,3 +52,5 @@ GPU_CHECKS = (
 CHECKS = (IMPORT, *HOST_CHECKS, *GPU_CHECKS)
 # Listed only when it fails, and no recipe can excuse it.
 GPU_USABLE = Check("gpu", "GPU available to torch", on_gpu=True)
+# Listed only when the inspection finds it and the recipe excuses it.
+PARTIAL_COVERAGE = Check(coverage.PARTIAL, "GPU code for every source file")

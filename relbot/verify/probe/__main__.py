@@ -10,12 +10,16 @@ import traceback
 from importlib import import_module
 from pathlib import Path
 
+from . import CheckFailed
+
 
 def main(module: str, function: str, arguments: str, answer_file: str) -> None:
     faulthandler.enable()
     try:
         task = getattr(import_module(f"{__package__}.{module}"), function)
         answer = task(**json.loads(arguments)) or {}
+    except CheckFailed as problem:
+        answer = {"failure": str(problem)}
     except Exception as problem:
         traceback.print_exc()
         answer = {"failure": f"{type(problem).__name__}: {problem}"}

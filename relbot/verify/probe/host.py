@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from . import CheckFailed
+
 Answer = dict[str, Any]
 
 # Made by another encoder, so that a fault cannot cancel itself out: 8 by 8 pixels of _COLOUR.
@@ -26,18 +28,10 @@ _IMAGES = {
 }
 
 
-class WrongResult(Exception):
-    pass
-
-
-class Missing(Exception):
-    pass
-
-
 def _expect(what: str, found: list[float], expected: list[float], within: float = 1e-4) -> None:
     # Written so that NaN fails.
     if len(found) != len(expected) or not all(abs(found[at] - e) <= within for at, e in enumerate(expected)):
-        raise WrongResult(f"{what} gave {found}, not {expected}")
+        raise CheckFailed(f"{what} gave {found}, not {expected}")
 
 
 def imports(projects: list[str]) -> Answer:
@@ -46,7 +40,7 @@ def imports(projects: list[str]) -> Answer:
 
 def hip_build() -> Answer:
     if not torch.version.hip:
-        raise Missing("torch.version.hip is not set, so this is not a ROCm build")
+        raise CheckFailed("torch.version.hip is not set, so this is not a ROCm build")
     return {"detail": f"HIP {torch.version.hip}"}
 
 
@@ -57,7 +51,9 @@ def architectures(targets: dict[str, list[str]]) -> Answer:
     compiled = sorted({flag.partition(":")[0] for flag in flags.replace(";", " ").split()})
     lacking = [gpu for gpu, usable in targets.items() if not set(usable).intersection(compiled)]
     if lacking:
-        raise Missing(f"torch is compiled for {', '.join(compiled) or 'no GPU'}, not {', '.join(lacking)}")
+        raise CheckFailed(
+            f"torch is compiled for {', '.join(compiled) or 'no GPU'}, not {', '.join(lacking)}"
+        )
     return {"detail": ", ".join(compiled)}
 
 
@@ -100,7 +96,7 @@ def audio_ops() -> None:
     audio = import_module("torchaudio")
     # Without its library, lfilter falls back to Python and still gives the right numbers.
     if not getattr(getattr(audio, "_extension", None), "_IS_TORCHAUDIO_EXT_AVAILABLE", True):
-        raise Missing("torchaudio has no native library")
+        raise CheckFailed("torchaudio has no native library")
     impulse, a, b = torch.tensor([1.0, 0.0, 0.0, 0.0]), torch.tensor([1.0, -0.5]), torch.tensor([0.5, 0.0])
     _expect("lfilter", audio.functional.lfilter(impulse, a, b).tolist(), [0.5, 0.25, 0.125, 0.0625])
 

@@ -1,0 +1,45 @@
+"""`relbot verify`: inspect a build's wheels, install them in a clean environment and test them."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from relbot import console
+from relbot.model.manifest import Manifest
+from relbot.verify.pipeline import verify
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dist", type=Path, metavar="DIST", help="the folder that `relbot build` filled")
+    parser.add_argument(
+        "--no-gpu",
+        action="store_true",
+        help="skip the GPU checks; the release then says 'not tested on a GPU'",
+    )
+    parser.add_argument(
+        "--torch-wheel",
+        type=_path,
+        metavar="WHEEL",
+        help="the local torch that the companions were built against",
+    )
+    parser.add_argument("--work-dir", type=_path, metavar="DIR", help="where to make the environment")
+
+
+def run(args: argparse.Namespace) -> None:
+    gpu = False if args.no_gpu else None
+    console.emit(_summary(verify(args.dist, gpu=gpu, torch_wheel=args.torch_wheel, work_dir=args.work_dir)))
+
+
+def _path(text: str) -> Path | None:
+    return Path(text) if text else None
+
+
+def _summary(manifest: Manifest) -> str:
+    assert manifest.verification
+    counts = Counter(check.outcome for check in manifest.verification.checks)
+    parts = [f"{counts['passed']} checks passed"]
+    parts += [f"{counts['failed']} failed as the recipe expects"] if counts["failed"] else []
+    parts += [f"{counts['untested']} untested"] if counts["untested"] else []
+    card = manifest.verification.card
+    where = f" Tested on {card}." if card else " Not tested on a GPU." if manifest.plan.key.gpus else ""
+    return f"{manifest.plan.tag}: {', '.join(parts)}.{where}"

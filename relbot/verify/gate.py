@@ -1,0 +1,101 @@
+"""What a build folder must pass before anything in it is installed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from relbot import disk
+from relbot.errors import CheckError, UsageError
+from relbot.inspection import coverage, matching, metadata
+from relbot.inspection.findings import Problem, Wheel
+from relbot.inspection.wheels import inspect_wheels
+from relbot.model.manifest import CheckResult, Manifest
+from relbot.model.names import MAIN_PROJECTS, TORCH
+from relbot.model.plan import Plan
+from relbot.model.recipe import Download
+from relbot.verify.checks import PARTIAL_COVERAGE
+from relbot.verify.prober import Log
+from relbot.verify.venv import SDK
+
+
+@dataclass(frozen=True)
+class Admitted:
+    main: tuple[Wheel, ...]
+    extras: tuple[Wheel, ...]
+    rejected: dict[Path, str]  # extras, each with its first problem
+    excused: tuple[CheckResult, ...]
+
+
+def admit(manifest: Manifest, dist: Path, log: Log) -> Admitted:
+    plan = manifest.plan
+    for artifact in manifest.artifacts:
+        path = dist / artifact.name
+        if not path.is_file() or disk.sha256(path) != artifact.sha256:
+            fault = "differs from the one in the manifest" if path.is_file() else "is missing"
+            raise CheckError(
+                f"{path} {fault}.", "Fetch the build's files again, or run `relbot build` again."
+            )
+    expected = [project.name for project in plan.projects if not project.extra and not project.given]
+    inspection = inspect_wheels(
+        [dist / wheel.name for wheel in manifest.wheels], plan.key.gpus, expected=expected
+    )
+    for note in inspection.notes:
+        log(f"note: {note}")
+    extras = {dist / wheel.name for wheel in manifest.wheels if wheel.project not in MAIN_PROJECTS}
+    rejected = {p.wheel: p.message for p in reversed(inspection.problems) if p.wheel and p.wheel in extras}
+    problems = [problem for problem in inspection.problems if problem.wheel not in extras]
+    main = tuple(wheel for wheel in inspection.files if wheel.path not in extras)
+    # Some of torch's source files are compiled for certain GPUs only, and a recipe can say so.
+    excused = [p for p in problems if p.id == coverage.PARTIAL and p.id in plan.advice.known_failures]
+    _refuse([*(problem for problem in problems if problem not in excused), *_undeclared_sdk(plan, main)])
+    for wheel in main:
+        log(f"{wheel.path.name}: GPU code for {', '.join(wheel.archs) or 'no GPU'}")
+    return Admitted(
+        main,
+        tuple(wheel for wheel in inspection.files if wheel.path in extras and wheel.path not in rejected),
+        rejected,
+        tuple(
+            PARTIAL_COVERAGE.result("failed", p.message).model_copy(update={"known": True}) for p in excused
+        ),
+    )
+
+
+def given_torch(given: Download, chosen: Path | None, companions: Sequence[Wheel], folder: Path) -> Wheel:
+    """The torch that the companions were built against. It is not ours to inspect, but it must fit them."""
+    if chosen is None:
+        if not given.url:
+            raise UsageError(f"These wheels were built against {given.name}.", "Name it with --torch-wheel.")
+        from relbot import net
+
+        path = net.download(given.url, folder / given.name, given.sha256)
+    elif chosen.is_file() and chosen.name == given.name and disk.sha256(chosen) == given.sha256:
+        path = chosen
+    else:
+        raise UsageError(
+            f"{chosen} is not the torch that these wheels were built against.",
+            f"Give --torch-wheel the file {given.name}, with SHA-256 {given.sha256}.",
+        )
+    torch = Wheel(path, metadata.read_identity(path))
+    _refuse(list(matching.conflicts([torch, *companions])))
+    return torch
+
+
+def _undeclared_sdk(plan: Plan, wheels: Sequence[Wheel]) -> list[Problem]:
+    if plan.toolchain.kind != "pip" or plan.key.rocm is None:
+        return []
+    return [
+        Problem(
+            "undeclared-sdk", f"{wheel.path.name} is built on ROCm's pip SDK, but does not require {SDK}."
+        )
+        for wheel in wheels
+        if wheel.identity and wheel.project == TORCH
+        if all(canonicalize_name(found.name) != SDK for found in matching.applicable(wheel.identity))
+    ]
+
+
+def _refuse(problems: Sequence[Problem]) -> None:
+    if problems:
+        listed = "\n".join(f"[{problem.id}] {problem.message}" for problem in problems)
+        raise CheckError(f"The wheels failed inspection:\n{listed}", "Correct the recipe, and build again.")

@@ -1,0 +1,146 @@
+"""The clean environment that the wheels are tested in."""
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from relbot import host, process, text
+from relbot.errors import CheckError
+from relbot.inspection.findings import Wheel
+from relbot.model.plan import Plan
+from relbot.verify.prober import Log
+
+SDK = "rocm"
+
+_SDK_PACKAGE = re.compile(r"rocm|rocm-(sdk|profiler|bootstrap).*|amd-.*-device-.*")
+_TIMEOUT = 3600
+_NEVER_FOR_UV = re.compile(
+    r"PYTHON(PATH|HOME)|VIRTUAL_ENV|CONDA_PREFIX"
+    r"|UV_(PYTHON|SYSTEM_PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE\w*|TORCH_BACKEND|REQUIRE_HASHES|SKIP_\w+)"
+)
+_NAMES_A_SOURCE = re.compile(r"UV_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS|CONFIG_FILE)")
+_FROM_PIP = {"index-url": "UV_INDEX_URL", "trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE"}
+
+
+@dataclass(frozen=True)
+class Venv:
+    folder: Path  # holds the environment, and whatever else is thrown away with it
+    plan: Plan
+    log: Log
+
+    @property
+    def python(self) -> Path:
+        return host.venv_python(self.folder / "venv")
+
+    def create(self, work_dir: Path) -> None:
+        """With the Python that built the wheels, if they were built here; else uv finds or fetches one."""
+        series = self.plan.key.python
+        pyenv = Path(os.environ.get("PYENV_ROOT") or Path("~/.pyenv").expanduser())
+        first = [host.venv_python(work_dir / "venv").parent, Path(sys.executable).parent]
+        last = sorted(pyenv.glob(f"versions/{series}.*/bin"), reverse=True)
+        path = os.pathsep.join(map(str, [*first, os.environ.get("PATH", os.defpath), *last]))
+        self._uv(
+            ["venv", "--no-project", "--python", f"cpython@{series}", self.folder / "venv"],
+            {**_uv_environment(), "PATH": path, "UV_PYTHON_PREFERENCE": "system"},
+            f"Cannot make an environment with Python {series}",
+            f"Install Python {series} on this runner.",
+        )
+
+    def install(
+        self, wheels: Sequence[Wheel], *, also: Sequence[str] = (), present: Collection[str] = ()
+    ) -> None:
+        """The wheels never meet a resolver, so no index can stand in for them or for ROCm's SDK.
+
+        `present` names projects that an earlier call installed.
+        """
+        own = {*present, *(wheel.project for wheel in wheels)}
+        needed = [found for found in _requirements(wheels) if canonicalize_name(found.name) not in own]
+        sdk = [found for found in needed if _SDK_PACKAGE.fullmatch(canonicalize_name(found.name))]
+        others = [*(str(found) for found in needed if found not in sdk), *also]
+        if sdk:
+            others.append("setuptools>=70.2")  # `rocm` is a source archive, and is built with this
+        if others:
+            self._pip(["--", *others], _uv_environment(), "Cannot install what the wheels require")
+        if sdk:
+            self._install_sdk(sdk)
+        arguments = [
+            *self._apart(),
+            "--no-index",
+            "--no-deps",
+            "--",
+            *(wheel.path.absolute() for wheel in wheels),
+        ]
+        self._pip(arguments, _without_sources(), "The wheels do not install")
+
+    def _install_sdk(self, requirements: Sequence[Requirement]) -> None:
+        index = self.plan.toolchain.index
+        if not index:
+            raise CheckError(
+                f"The wheels require {requirements[0]}, but the plan names no index for ROCm's pip SDK.",
+                "Set 'toolchain: pip' for this target. On other indexes these names are placeholders.",
+            )
+        wanted = [str(requirement) for requirement in requirements]
+        if self.plan.key.gpus and any(canonicalize_name(found.name) == SDK for found in requirements):
+            wanted.append(f"{SDK}[{','.join(f'device-{gpu}' for gpu in self.plan.key.gpus)}]")
+        arguments = [*self._apart(), "--default-index", index, "--no-build-isolation", "--", *wanted]
+        self._pip(arguments, _without_sources(), f"Cannot install ROCm's SDK from {index}")
+
+    def _apart(self) -> list[str | Path]:
+        """None of the runner's settings, and nothing left in its cache: each torch is a new gigabyte."""
+        return ["--no-config", "--cache-dir", self.folder / "cache"]
+
+    def _pip(self, arguments: Sequence[str | Path], env: Mapping[str, str], failure: str) -> None:
+        remedy = "Check the requirement that it names, the index and the network."
+        self._uv(["pip", "install", "--python", self.python, *arguments], env, failure, remedy)
+
+    def _uv(self, arguments: Sequence[str | Path], env: Mapping[str, str], failure: str, remedy: str) -> None:
+        from uv import find_uv_bin
+
+        result = process.run([find_uv_bin(), *arguments], cwd=self.folder, env=env, timeout=_TIMEOUT)
+        output = text.plain(result.stderr).strip()
+        if not result.ok:
+            reason = f"no end within {_TIMEOUT} seconds" if result.timed_out else output[-2000:]
+            raise CheckError(f"{failure}:\n{reason}", remedy)
+        if installed := re.findall(r"^ \+ (\S+)", output, re.MULTILINE):
+            self.log(f"Installed {', '.join(installed)}")
+
+
+def _requirements(wheels: Iterable[Wheel]) -> list[Requirement]:
+    """Those of no extra. uv evaluates the other markers, for the environment's own Python."""
+    declared = (found for wheel in wheels if wheel.identity for found in wheel.identity.requires)
+    return [found for found in declared if not re.search(r"\bextra\b", str(found.marker))]
+
+
+def _without_sources() -> dict[str, str]:
+    return {name: value for name, value in _uv_environment().items() if not _NAMES_A_SOURCE.fullmatch(name)}
+
+
+def _uv_environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not _NEVER_FOR_UV.fullmatch(name)}
+    return {**_pip_settings(), **inherited, "UV_NO_PROGRESS": "1"}
+
+
+def _pip_settings() -> dict[str, str]:
+    """uv does not read pip's settings, and on many runners they are the only way to an index."""
+    home, chosen = Path("~").expanduser(), os.environ.get("PIP_CONFIG_FILE", "")
+    files = [Path("/etc/pip.conf"), home / ".pip/pip.conf", home / ".config/pip/pip.conf"]
+    files += [
+        Path(folder, "pip/pip.ini") for name in ("PROGRAMDATA", "APPDATA") if (folder := os.getenv(name))
+    ]
+    parser = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error, UnicodeError):
+        parser.read([] if chosen == os.devnull else [*files, chosen], encoding="utf-8")
+    settings = {}
+    for option, variable in _FROM_PIP.items():
+        stated = (parser.get(section, option, fallback="") for section in ("install", "global"))
+        if value := os.getenv(f"PIP_{option.upper().replace('-', '_')}") or next(filter(None, stated), ""):
+            settings[variable] = " ".join(value.split())
+    return settings
