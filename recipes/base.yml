@@ -1,6 +1,10 @@
 # Every build starts here. docs/recipes.md describes the format.
 schema: 1
 
+separators:
+  PYTORCH_EXTRA_INSTALL_REQUIREMENTS: "|"
+  SKBUILD_WHEEL_FORCE_INCLUDE: ";"
+
 rules:
   - id: cmake-policy  # CMake 4 refuses the minimum version that some submodules declare
     project: [torch, torchvision, torchaudio]
@@ -33,6 +37,17 @@ rules:
       CXXFLAGS: [-Wno-error=deprecated-declarations, -Wno-error]
     evidence: documented
 
+  - id: mkl  # without a LAPACK torch builds all the same, and `torch.linalg` fails for its users
+    when: {os: linux, toolchain: [system, container]}
+    requires:
+      - mkl-static==2024.2.0; platform_machine == "x86_64"
+      - mkl-include==2024.2.0; platform_machine == "x86_64"
+    env:
+      USE_STATIC_MKL: "1"
+      CMAKE_INCLUDE_PATH: "{venv}/include"
+      CMAKE_LIBRARY_PATH: "{venv}/lib"
+    evidence: documented
+
   - id: vision-setuptools  # its setup.py imports pkg_resources, which setuptools 82 removed
     project: torchvision
     when: {torch: "<2.12"}
@@ -44,9 +59,47 @@ rules:
     env: {TORCHVISION_USE_NVJPEG: "0", TORCHVISION_USE_VIDEO_CODEC: "0"}
     evidence: documented
 
-  - id: audio-no-sox  # built from a download that the plan cannot pin
+  - id: vision-no-ffmpeg  # the video reader would tie the wheel to the runner's FFmpeg
+    project: torchvision
+    env: {TORCHVISION_USE_FFMPEG: "0"}
+
+  - id: audio-no-sox
     project: torchaudio
     env: {BUILD_SOX: "0"}
+    evidence: documented
+
+  - id: audio-no-ffmpeg  # the build would download three releases of FFmpeg
+    project: torchaudio
+    when: {torch: "<2.9"}
+    env: {USE_FFMPEG: "0"}
+    note: torchaudio is built without SoX and FFmpeg. To read and write audio files, `pip install soundfile`.
+
+  - id: windows
+    project: [torch, torchvision, torchaudio]
+    when: {os: windows}
+    env: {DISTUTILS_USE_SDK: "1", PYTHONUTF8: "1"}
+    evidence: documented
+
+  - id: windows-no-kineto
+    when: {os: windows}
+    env: {USE_KINETO: "OFF"}
+    note: >
+      On Windows the profiler sees no GPU activity, and `torch.distributed` is there only if the
+      runner had libuv.
+    evidence: documented
+
+  - id: windows-mkl
+    when: {os: windows, toolchain: system}
+    requires: [mkl-static, mkl-include]
+    env:
+      CMAKE_INCLUDE_PATH: "{venv}/Library/include"
+      CMAKE_LIBRARY_PATH: "{venv}/Library/lib"
+    evidence: documented
+
+  - id: windows-openmp  # scikit-build-core leaves out what git ignores
+    when: {os: windows, torch: ">=2.14"}
+    append:
+      SKBUILD_WHEEL_FORCE_INCLUDE: torch/lib/libomp140.x86_64.dll=torch/lib/libomp140.x86_64.dll
     evidence: documented
 
   - id: old-torch

@@ -1,7 +1,18 @@
-# For GPUs that AOTriton has no kernels for. Either flag pulls it in, and its build then fails.
+# For GPUs older than RDNA3, which AOTriton has no kernels for.
 schema: 1
 
 rules:
-  - id: no-aotriton
+  - id: no-aotriton  # either flag pulls it in, and its build then fails
     env: {USE_FLASH_ATTENTION: "OFF", USE_MEM_EFF_ATTENTION: "OFF"}
     evidence: documented
+
+  - id: xformers
+    note: >
+      xformers is not available: its ROCm kernels do not cover this GPU, and the attempt to build it
+      for gfx1010 failed. Choose PyTorch's own attention in your application.
+    evidence: reported
+
+  - id: onnxruntime
+    note: >
+      onnxruntime runs on the CPU only. The usual wheel has no AMD back end, and AMD's MIGraphX
+      provider does not list this GPU.

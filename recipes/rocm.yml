@@ -1,9 +1,10 @@
 # What every AMD GPU needs.
 schema: 1
-extends: base
+extends: [base, pip-sdk]
 default-rocm: "7.2"
+default-sdk: "10.1"
 
-# For a shared wheel whose GPUs disagree.
+# For a shared wheel whose GPUs disagree: the value with which all of them build and run.
 settle:
   USE_FLASH_ATTENTION: "OFF"
   USE_MEM_EFF_ATTENTION: "OFF"
@@ -21,9 +22,53 @@ rules:
     env: {PYTORCH_ROCM_ARCH: "{archs}"}
     evidence: documented
 
+  - id: distributed  # torch's default, stated so that it counts in a shared wheel
+    when: {os: linux}
+    env: {USE_DISTRIBUTED: "1"}
+    evidence: documented
+
   - id: vision-gpu-code  # without it, a runner with no GPU makes a CPU-only wheel and says nothing
     project: torchvision
     env: {FORCE_CUDA: "1"}
+    evidence: documented
+
+  - id: audio-without-rocm  # its CMake reads a version file that ROCm no longer has; it has no HIP kernels
+    project: torchaudio
+    when: {torch: "<2.10", rocm: ">=7.9"}
+    env: {USE_ROCM: "0"}
+
+  - id: windows-rocm-tree
+    when: {os: windows, toolchain: system}
+    env: {CMAKE_PREFIX_PATH: "{rocm_path}"}
+    warning: "The maintained route on Windows takes ROCm from pip: `toolchain: pip`."
+    evidence: documented
+
+  - id: windows-vision
+    project: torchvision
+    when: {os: windows}
+    env: {CUDA_HOME: "{rocm_path}", ROCM_HOME: "{rocm_path}"}
+    evidence: documented
+
+  - id: windows-old-torch
+    when: {os: windows, torch: "<2.9"}
+    warning: Only AMD's patched forks of torch {torch} are known to build with ROCm on Windows.
+    evidence: reported
+
+  - id: torch-too-old-for-rocm
+    when: {torch: "<2.9", rocm: ">=7"}
+    warning: >
+      torch {torch} predates ROCm 7, and its Composable Kernel does not compile with ROCm {rocm}.
+      Use ROCm 6.3 or 6.4, or AMD's fork of torch as `upstream.torch`.
+    evidence: reported
+
+  - id: rocm-dropped
+    when: {torch: ">=2.10", rocm: "<6.3"}
+    warning: torch 2.10 dropped the code for ROCm 6.2 and older. Use a newer ROCm, or torch 2.9.
+    evidence: documented
+
+  - id: rocm-untested-upstream
+    when: {torch: ">=2.14", rocm: ">=6.3,<7.1"}
+    warning: Upstream tests torch {torch} with no ROCm below 7.1, so it may not build with ROCm {rocm}.
     evidence: documented
 
   - id: no-gfx-override
@@ -31,3 +76,10 @@ rules:
       Leave `HSA_OVERRIDE_GFX_VERSION` unset. This wheel has the card's own code, and a value left
       from other wheels gives "invalid device function".
     evidence: reported
+
+  - id: attention-is-off
+    when: {env: {USE_FLASH_ATTENTION: "OFF", USE_MEM_EFF_ATTENTION: "OFF"}}
+    note: >
+      There are no flash or memory-efficient attention kernels. `scaled_dot_product_attention` works,
+      but is slower and takes more memory.
+    evidence: documented

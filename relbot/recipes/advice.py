@@ -7,7 +7,6 @@ from relbot.model.recipe import Advice, Note
 from relbot.recipes.cards import Gpu
 from relbot.recipes.schema import Rule
 from relbot.recipes.selection import Selection
-from relbot.recipes.values import meaning
 
 
 class Advisor:
@@ -17,7 +16,7 @@ class Advisor:
             (selection, rule)
             for selection in selections
             for _, rule in selection.rules
-            if _variables_match(rule, torch_env)
+            if rule.when.admits(torch_env)
         ]
 
     def advice(self, gpus: Sequence[Gpu]) -> Advice:
@@ -75,7 +74,3 @@ class Advisor:
             text: text if len(some) == len(self._archs) else f"{', '.join(some)}: {text}"
             for text, some in archs.items()
         }
-
-
-def _variables_match(rule: Rule, env: Mapping[str, str]) -> bool:
-    return all(name in env and meaning(env[name]) == meaning(value) for name, value in rule.when.env.items())

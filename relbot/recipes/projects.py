@@ -52,15 +52,14 @@ def kernels(selections: Sequence[Selection]) -> Kernels | None:
     if not needs:
         return None
     (url, sha256), *others = {(need.url, need.sha256) for need in needs.values()}
-    archive = (
-        Download(name=_file_name(url), url=url, sha256=sha256) if url and sha256 and not others else None
-    )
+    shared = archive(url, sha256) if url and sha256 and not others else None
     sources = [each.fill(needs[each.arch].where_to_get) for each in selections if each.arch in needs]
     return Kernels(
-        archs=tuple(needs), archive=archive, where_to_get=" ".join(filter(None, dict.fromkeys(sources)))
+        archs=tuple(needs), archive=shared, where_to_get=" ".join(filter(None, dict.fromkeys(sources)))
     )
 
 
-def _file_name(url: str) -> str:
+def archive(url: str, sha256: str) -> Download:
     name = unquote(urlsplit(url).path).rpartition("/")[2]
-    return re.sub(r"[^A-Za-z0-9._+-]", "_", name)[-200:].lstrip("._+-") or "kernels.tar.gz"
+    safe = re.sub(r"[^A-Za-z0-9._+-]", "_", name)[-200:].lstrip("._+-")
+    return Download(name=safe or "kernels.tar.gz", url=url, sha256=sha256)

@@ -1,5 +1,6 @@
 """The keys of a recipe file. docs/recipes.md describes them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Self
 
 from packaging.specifiers import SpecifierSet
@@ -20,7 +21,11 @@ class Condition(Section):
     os: OneOrMore[Annotated[OperatingSystem, Lower]] = ()
     toolchain: OneOrMore[Annotated[ToolchainKind, Lower]] = ()
     arch: OneOrMore[Arch] = ()
-    env: dict[Variable, Value] = {}  # torch's variables, once everything is settled
+    env: dict[Variable, Value] = {}  # torch's variables, once they are settled
+
+    def admits(self, env: Mapping[str, str]) -> bool:
+        wanted = self.env.items()
+        return all(name in env and values.meaning(env[name]) == values.meaning(on) for name, on in wanted)
 
 
 class PatchEntry(Section):
@@ -79,11 +84,11 @@ class Rule(Section):
 
     @model_validator(mode="after")
     def _no_feedback(self) -> Self:
-        builds = (self.env, self.append, self.requires, self.patches, self.files, self.steps, self.directory)
-        if self.when.env and (any(builds) or self.kernels):
+        builds = (self.env, self.requires, self.patches, self.files, self.steps, self.directory, self.kernels)
+        if self.when.env and (any(builds) or (self.append and self.project != (TORCH,))):
             raise ValueError(
-                f"'{self.id}' depends on a variable, so it cannot change the build.\n"
-                "Keep only note, runtime-env, known-failures and warning in it."
+                f"'{self.id}' depends on a variable, which limits what it can do.\n"
+                "Keep only note, runtime-env, known-failures, warning and, for torch, append in it."
             )
         return self
 

@@ -32,9 +32,8 @@ def agree(selections: Sequence[Selection], project: str, overrides: Mapping[str,
                 f"These GPUs cannot share a {project} wheel: {_wishes(name, values)}.",
                 f"Give each a target of its own, or add 'settle: {{{name}: VALUE}}' to a recipe.",
             )
-    env |= _appended(selections, project, env)
-    env |= {name: selections[0].fill(value) for name, value in overrides.items()}
-    return Variables(env, tuple(warnings))
+    chosen = {name: selections[0].fill(value) for name, value in overrides.items()}
+    return Variables(env | _appended(selections, project, env | chosen) | chosen, tuple(warnings))
 
 
 def _set_by(selection: Selection, project: str) -> dict[str, str]:
@@ -48,7 +47,7 @@ def _appended(selections: Sequence[Selection], project: str, env: Mapping[str, s
     items: dict[str, list[str]] = {}
     for selection in selections:
         for _, rule in selection.of(project):
-            for name, more in rule.append.items():
+            for name, more in rule.append.items() if rule.when.admits(env) else ():
                 items.setdefault(name, [env.get(name, "")]).extend(map(selection.fill, more))
     separators = {name: value for selection in selections for name, value in selection.separators.items()}
     return {

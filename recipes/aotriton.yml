@@ -1,0 +1,38 @@
+# For RDNA3 and later, whose fast attention kernels come from AOTriton.
+schema: 1
+
+rules:
+  - id: aotriton
+    env: {USE_FLASH_ATTENTION: "ON", USE_MEM_EFF_ATTENTION: "ON"}
+    evidence: documented
+
+  - id: aotriton-windows-dlls  # scikit-build-core leaves out what git ignores
+    when: {os: windows, torch: ">=2.14", env: {USE_FLASH_ATTENTION: "ON"}}
+    append:
+      SKBUILD_WHEEL_FORCE_INCLUDE:
+        - torch/lib/aotriton_v2.dll=torch/lib/aotriton_v2.dll
+        - torch/lib/liblzma.dll=torch/lib/liblzma.dll
+    evidence: documented
+
+  - id: aotriton-experimental
+    when:
+      arch: [gfx1101, gfx1102, gfx1103, gfx1150, gfx1151, gfx1152, gfx1153, gfx1200]
+      env: {USE_FLASH_ATTENTION: "ON"}
+    runtime-env: {TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL: "1"}
+    note: >
+      Set `TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL=1`, or torch may not use its fast attention kernels.
+      On a Radeon 890M a model ran slower than on the CPU without it, and four times as fast with it.
+    evidence: reported
+
+  - id: xformers
+    note: >
+      xformers is not built here. Its work for Radeon cards is in the ROCm/xformers fork;
+      PyTorch's own attention needs nothing more.
+    evidence: reported
+
+  - id: onnxruntime
+    when: {arch: [gfx1100, gfx1101, gfx1102, gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]}
+    note: >
+      The usual onnxruntime wheel runs on the CPU only. For this GPU use AMD's build with the
+      MIGraphX provider, which ROCm 10.1 offers.
+    evidence: documented

@@ -1,0 +1,54 @@
+# Polaris and Fiji.
+schema: 1
+extends: [rocm, no-aotriton]
+default-rocm: "6.4"
+
+gpus:
+  gfx803:
+    cards: [Radeon RX 460, Radeon RX 470, Radeon RX 480, Radeon RX 550, Radeon RX 560, Radeon RX 570,
+            Radeon RX 580, Radeon RX 590]
+    aliases: [Polaris, Fiji, RX 580 2048SP, R9 Fury, R9 Fury X, R9 Nano, Pro WX 7100, Pro WX 5100, MI6, MI8]
+    evidence: reported
+
+rules:
+  - id: gfx803-patched-rocm
+    note: >
+      gfx803 needs a patched ROCm; this wheel alone is not enough. Stock ROCm 7 rejects the card, rocBLAS
+      and MIOpen must be rebuilt for it, and an unpatched rocBLAS can return wrong numbers with no error.
+      The GitHub project Schaka/rocm-gfx803 has the patches.
+    warning: >
+      gfx803 needs a patched ROCm, on the runner and on every user's machine.
+      Point the target's `rocm-path` or `image` at one.
+    runtime-env: {ROC_ENABLE_PRE_VEGA: "1", TORCH_BLAS_PREFER_HIPBLASLT: "0"}
+    evidence: reported
+
+  - id: no-gfx-override
+    note: >
+      Leave `HSA_OVERRIDE_GFX_VERSION` unset, or set it to `8.0.3` if your patched ROCm asks for that.
+      Any other value gives "invalid device function".
+    evidence: reported
+
+  - id: gfx803-no-ck-gemm
+    when: {torch: ">=2.9"}
+    env: {USE_ROCM_CK_GEMM: "0"}
+    evidence: reported
+
+  - id: gfx803-layernorm
+    known-failures:
+      layernorm: torch assumes 32 lanes to a wavefront on this GPU, which has 64, and gives wrong results.
+    evidence: reported
+
+  - id: gfx803-kernels
+    when: {rocm: ">=6.0"}
+    kernels:
+      where-to-get: Rebuild rocBLAS for gfx803 with the patches of the GitHub project Schaka/rocm-gfx803.
+    evidence: reported
+
+  - id: gfx803-no-sdk
+    when: {toolchain: pip}
+    warning: AMD's pip SDK has no packages for gfx803.
+    evidence: documented
+
+  - id: gfx803-no-windows
+    when: {os: windows}
+    warning: There is no ROCm for gfx803 on Windows.
