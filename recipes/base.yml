@@ -42,10 +42,7 @@ rules:
     requires:
       - mkl-static==2024.2.0; platform_machine == "x86_64"
       - mkl-include==2024.2.0; platform_machine == "x86_64"
-    env:
-      USE_STATIC_MKL: "1"
-      CMAKE_INCLUDE_PATH: "{venv}/include"
-      CMAKE_LIBRARY_PATH: "{venv}/lib"
+    env: {USE_STATIC_MKL: "1"}
     evidence: documented
 
   - id: vision-setuptools  # its setup.py imports pkg_resources, which setuptools 82 removed
@@ -92,8 +89,8 @@ rules:
     when: {os: windows, toolchain: system}
     requires: [mkl-static, mkl-include]
     env:
-      CMAKE_INCLUDE_PATH: "{venv}/Library/include"
-      CMAKE_LIBRARY_PATH: "{venv}/Library/lib"
+      CMAKE_INCLUDE_PATH: "{python}/../../Library/include"
+      CMAKE_LIBRARY_PATH: "{python}/../../Library/lib"
     evidence: documented
 
   - id: windows-openmp  # scikit-build-core leaves out what git ignores

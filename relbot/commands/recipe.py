@@ -164,5 +164,5 @@ def _with_kernels_of(target: Target, recipe: Recipe) -> Recipe:
     if target.kernels is None:
         return recipe
     named = projects.archive(target.kernels.url, target.kernels.sha256)
-    kernels = Kernels(archs=recipe.kernels.archs if recipe.kernels else recipe.archs, archive=named)
+    kernels = (recipe.kernels or Kernels(archs=recipe.archs)).model_copy(update={"archive": named})
     return recipe.model_copy(update={"kernels": kernels})

@@ -9,16 +9,17 @@ from relbot.model.recipe import ProjectRecipe, Recipe
 # What the builder would fill in, as the user's shell can find it.
 _EXPANSIONS = {
     "{rocm_path}": '"$ROCM_PATH"',
-    "{venv}": '"${VIRTUAL_ENV:-${CONDA_PREFIX:-/usr/local}}"',
     "{python}": '"$(command -v python)"',
     "{source}": '"$PWD"',
     "{jobs}": '"${MAX_JOBS:-1}"',
 }
+# CMake finds what pip installed, such as MKL, only through this.
+_FIND_ENVIRONMENT = 'export CMAKE_PREFIX_PATH="${VIRTUAL_ENV:-${CONDA_PREFIX:-}}:${CMAKE_PREFIX_PATH:-}"'
 _PLACEHOLDER = re.compile("(" + "|".join(map(re.escape, _EXPANSIONS)) + ")")
 
 
 def exports(recipe: Recipe, rocm_path: str | None, toolchain: str) -> str:
-    lines = []
+    lines = [_FIND_ENVIRONMENT]
     if recipe.archs[0] not in BACKENDS_WITHOUT_ROCM:
         # With ROCM_PATH unset, torch that finds no ROCm builds for the CPU and says nothing.
         found = '"$(rocm-sdk path --root)"' if toolchain == "pip" else '"${ROCM_PATH:-/opt/rocm}"'
