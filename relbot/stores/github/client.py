@@ -97,6 +97,19 @@ class Client:
 
         return self.patience.retry(attempt)
 
+    def save(self, what: str, path: str, target: Path) -> None:
+        """As `download`, for an asset too large for memory."""
+
+        def attempt() -> None:
+            headers = {"Accept": "application/octet-stream"}
+            with (
+                self._send(what, "GET", self._base + path, headers=headers, stream=True) as reply,
+                target.open("wb") as file,
+            ):
+                file.writelines(reply.iter_content(1 << 20))
+
+        self.patience.retry(attempt)
+
     def upload(self, upload_url: str, file: Path) -> Json:
         """Sent once, streamed from the disk."""
         what = f"upload {file.name}"

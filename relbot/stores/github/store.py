@@ -1,6 +1,7 @@
 """Releases, tags and issues of a GitHub repository."""
 
 from datetime import datetime
+from pathlib import Path
 from urllib.parse import quote
 
 from relbot import net, text
@@ -89,6 +90,14 @@ class GitHubStore:
             raise RemoteError(f"{name} of {tag} is larger than {_MAX_READ >> 20} MB.", "Check the release.")
         path = f"/releases/assets/{asset['id']}"
         return self._client.download(f"read {name} of {tag}", path, _MAX_READ, "application/octet-stream")
+
+    def save_asset(self, tag: str, name: str, target: Path) -> None:
+        """Through the API, which serves a private repository's assets too."""
+        release = publishing.find_published(self._client, check_name(tag)) or {"assets": []}
+        asset = next((asset for asset in release["assets"] if asset["name"] == name), None)
+        if not asset:
+            raise net.NotFoundError(f"The release {tag} has no {name}.", "Check the release.")
+        self._client.save(f"read {name} of {tag}", f"/releases/assets/{asset['id']}", target)
 
     def check_publishing(self, release: NewRelease) -> None:
         publishing.check_limits(release)
