@@ -1,24 +1,21 @@
 """Makes environments and installs into them, with uv, from the indexes that uv or pip is set up for."""
 
-import configparser
 import os
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbot import host
+from relbot import host, uvsettings
 from relbot.build.log import BuildLog
 from relbot.errors import BuildError
+from relbot.process import Command
 
 # Settings of the runner's that say where packages come from, and none that say where they go.
 _UV_SETTINGS = re.compile(
     r"UV_(\w*INDEX\w*|FIND_LINKS|CACHE_DIR|NO_CACHE|CONFIG_FILE|NO_CONFIG|OFFLINE|HTTP_\w+|NATIVE_TLS"
     r"|SYSTEM_CERTS|INSECURE_HOST|LINK_MODE|PYTHON_DOWNLOADS\w*|PYTHON_INSTALL_MIRROR)"
 )
-_NAMES_A_SOURCE = re.compile(r"UV_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS|CONFIG_FILE)")
-_FROM_PIP = {"index-url": "UV_INDEX_URL", "trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE"}
 
 
 def uv_program() -> Path:
@@ -41,23 +38,48 @@ class Installer:
 
     def install(self, venv: Path, requirements: Sequence[str | Path], *options: str | Path) -> None:
         if requirements:
-            command = ["pip", "install", "--python", host.venv_python(venv), *options, "--", *requirements]
+            command: Command = [
+                "pip",
+                "install",
+                "--python",
+                host.venv_python(venv),
+                *options,
+                "--",
+                *requirements,
+            ]
             self._uv(command, "Cannot install the build's requirements")
 
     def install_from(self, index: str, venv: Path, requirement: str, cache: Path) -> None:
         """From `index` and nowhere else, not even to build a source archive."""
-        only = ["--no-config", "--default-index", index, "--no-build-isolation", "--cache-dir", cache]
-        command = ["pip", "install", "--python", host.venv_python(venv), *only, "--", requirement]
+        only: Command = [
+            "--no-config",
+            "--default-index",
+            index,
+            "--no-build-isolation",
+            "--cache-dir",
+            cache,
+        ]
+        command: Command = ["pip", "install", "--python", host.venv_python(venv), *only, "--", requirement]
         self._uv(command, f"Cannot install {requirement} from {index}", other_sources=False)
 
     def download_python(self, series: str, folder: Path) -> bool:
-        command = [uv_program(), "python", "install", "--no-bin", "--no-registry", "--install-dir", folder]
+        command: Command = [
+            uv_program(),
+            "python",
+            "install",
+            "--no-bin",
+            "--no-registry",
+            "--install-dir",
+            folder,
+        ]
         return self.log.run([*command, series], self._env(), self.cwd).code == 0
 
     def _uv(self, arguments: Sequence[str | Path], failure: str, *, other_sources: bool = True) -> None:
         env = self._env()
         if not other_sources:
-            env = {name: value for name, value in env.items() if not _NAMES_A_SOURCE.fullmatch(name)}
+            env = {
+                name: value for name, value in env.items() if not uvsettings.NAMES_A_SOURCE.fullmatch(name)
+            }
         outcome = self.log.run([uv_program(), *arguments], env, self.cwd, quiet=True)
         if outcome.code:
             raise BuildError(
@@ -66,25 +88,4 @@ class Installer:
 
     def _env(self) -> dict[str, str]:
         settings = {name: value for name, value in os.environ.items() if _UV_SETTINGS.fullmatch(name)}
-        return {**_pip_settings(), **self.base, **settings, "UV_NO_PROGRESS": "1"}
-
-
-def _pip_settings() -> dict[str, str]:
-    """uv does not read pip's settings, and on many runners they are the only way to an index."""
-    user = Path("~").expanduser()
-    files = ["/etc/pip.conf", user / ".pip/pip.conf", user / ".config/pip/pip.conf"]
-    files += [
-        Path(os.environ[name], "pip/pip.ini") for name in ("PROGRAMDATA", "APPDATA") if name in os.environ
-    ]
-    chosen = os.environ.get("PIP_CONFIG_FILE")
-    parser = configparser.RawConfigParser(strict=False)
-    with suppress(configparser.Error, UnicodeError):
-        parser.read([] if chosen == os.devnull else [*files, *filter(None, [chosen])], encoding="utf-8")
-    settings = {}
-    for option, variable in _FROM_PIP.items():
-        value = os.environ.get("PIP_" + option.upper().replace("-", "_"))
-        for section in ("install", "global"):
-            value = value or parser.get(section, option, fallback=None)
-        if value:
-            settings[variable] = " ".join(value.split())
-    return settings
+        return {**uvsettings.from_pip(), **self.base, **settings, "UV_NO_PROGRESS": "1"}

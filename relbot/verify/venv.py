@@ -1,18 +1,16 @@
 """The clean environment that the wheels are tested in."""
 
-import configparser
 import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from relbot import host, process, text
+from relbot import host, process, text, uvsettings
 from relbot.errors import CheckError
 from relbot.inspection.findings import Wheel
 from relbot.model.plan import Plan
@@ -26,8 +24,6 @@ _NEVER_FOR_UV = re.compile(
     r"PYTHON(PATH|HOME)|VIRTUAL_ENV|CONDA_PREFIX"
     r"|UV_(PYTHON|SYSTEM_PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE\w*|TORCH_BACKEND|REQUIRE_HASHES|SKIP_\w+)"
 )
-_NAMES_A_SOURCE = re.compile(r"UV_((DEFAULT_|EXTRA_)?INDEX(_URL)?|FIND_LINKS|CONFIG_FILE)")
-_FROM_PIP = {"index-url": "UV_INDEX_URL", "trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE"}
 
 
 @dataclass(frozen=True)
@@ -120,27 +116,13 @@ def _requirements(wheels: Iterable[Wheel]) -> list[Requirement]:
 
 
 def _without_sources() -> dict[str, str]:
-    return {name: value for name, value in _uv_environment().items() if not _NAMES_A_SOURCE.fullmatch(name)}
+    return {
+        name: value
+        for name, value in _uv_environment().items()
+        if not uvsettings.NAMES_A_SOURCE.fullmatch(name)
+    }
 
 
 def _uv_environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if not _NEVER_FOR_UV.fullmatch(name)}
-    return {**_pip_settings(), **inherited, "UV_NO_PROGRESS": "1"}
-
-
-def _pip_settings() -> dict[str, str]:
-    """uv does not read pip's settings, and on many runners they are the only way to an index."""
-    home, chosen = Path("~").expanduser(), os.environ.get("PIP_CONFIG_FILE", "")
-    files = [Path("/etc/pip.conf"), home / ".pip/pip.conf", home / ".config/pip/pip.conf"]
-    files += [
-        Path(folder, "pip/pip.ini") for name in ("PROGRAMDATA", "APPDATA") if (folder := os.getenv(name))
-    ]
-    parser = configparser.RawConfigParser(strict=False)
-    with suppress(configparser.Error, UnicodeError):
-        parser.read([] if chosen == os.devnull else [*files, chosen], encoding="utf-8")
-    settings = {}
-    for option, variable in _FROM_PIP.items():
-        stated = (parser.get(section, option, fallback="") for section in ("install", "global"))
-        if value := os.getenv(f"PIP_{option.upper().replace('-', '_')}") or next(filter(None, stated), ""):
-            settings[variable] = " ".join(value.split())
-    return settings
+    return {**uvsettings.from_pip(), **inherited, "UV_NO_PROGRESS": "1"}
