@@ -1,0 +1,30 @@
+"""`relbot publish`: check a build folder and release it."""
+
+import argparse
+from pathlib import Path
+
+from relbot import console, text
+from relbot.commands import options
+from relbot.config import loading
+from relbot.model.plan import Plan
+from relbot.publish.pipeline import publish
+from relbot.stores.opening import open_store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dist", nargs="?", default="", help="the build folder; default: dist")
+    parser.add_argument("--plan", default="", metavar="FILE", help="refuse a build of any other plan")
+    options.add_config(parser)
+    options.add_store(parser)
+    options.add_dry_run(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    repository = loading.load(args.config)
+    expected = Plan.load(Path(args.plan)) if args.plan else None
+    store = open_store(args.store, args.repo, repository.root, dogged=console.in_actions())
+    dist = Path(args.dist or "dist")
+    if release := publish(dist, store, repository.config, expected=expected, dry_run=args.dry_run):
+        console.set_outputs({"url": release.url})
+        console.add_summary(f"Published [{text.markdown(release.title)}]({store.release_url(release.tag)}).")
+        console.emit(release.url)

@@ -1,0 +1,57 @@
+"""`relbot yank`: withdraw a published build, and refresh the site."""
+
+import argparse
+
+from relbot import console
+from relbot.commands import options
+from relbot.config import loading
+from relbot.config.loading import Repository
+from relbot.errors import RelbotError
+from relbot.model.names import WATCH_WORKFLOW
+from relbot.publish import yanking
+from relbot.stores.base import Store
+from relbot.stores.opening import open_store
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tag", help="the release's tag, or its address")
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--reason", metavar="TEXT", help="shown in the notes, on the page and by installers")
+    what.add_argument("--undo", action="store_true", help="offer the build again")
+    options.add_config(parser)
+    options.add_store(parser)
+    options.add_dry_run(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    repository = loading.load(args.config)
+    store = open_store(args.store, args.repo, repository.root)
+    if args.undo:
+        release = yanking.restore(store, args.tag, dry_run=args.dry_run)
+    else:
+        release = yanking.withdraw(store, args.tag, args.reason, dry_run=args.dry_run)
+    if index := repository.config.publish.private_index:
+        console.warn(f"The private index {index} is not changed. Do the same there by hand.")
+    if not args.dry_run:
+        try:
+            _refresh_site(args, repository, store)
+        except RelbotError as problem:
+            problem.message = (
+                f"The release is changed, but the site still shows it as it was. {problem.message}"
+            )
+            raise
+    console.emit(release.url)
+
+
+def _refresh_site(args: argparse.Namespace, repository: Repository, store: Store) -> None:
+    if store.actions is None:
+        from relbot.commands.selection import matrix_health
+        from relbot.recipes.catalogue import Catalogue
+        from relbot.site.pipeline import build_site
+
+        site_url = repository.config.publish.site_url or store.site_url
+        catalogue, health = Catalogue(repository.data), matrix_health(repository, store)
+        build_site(store, args.store / "site", catalogue=catalogue, site_url=site_url, health=health)
+        console.log(f"Rebuilt {site_url}")
+    elif repository.config.publish.pages:
+        console.log(f"This run refreshes the site: {store.actions.dispatch(WATCH_WORKFLOW, {}).url}")

@@ -1,0 +1,1 @@
+"""Checks what a build sent, releases it, and withdraws it."""

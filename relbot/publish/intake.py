@@ -1,0 +1,122 @@
+"""Holds a build folder against its plan.
+
+The build ran other people's code on somebody's machine, so all of it is data: the manifest, the plan
+inside the manifest, and every name in the folder.
+"""
+
+import stat
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from relbot import disk, text
+from relbot.errors import CheckError, UsageError
+from relbot.model.manifest import Artifact, Manifest
+from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE
+from relbot.model.plan import Plan
+
+# Allowed beside the artifacts. None is uploaded as it came.
+_COMPANIONS = (MANIFEST_FILE, LOG_FILE, FAILURE_FILE, "plan.json")
+_SUFFIXES = {"wheel": ".whl", "kernels": ".tar.gz"}
+_SHOWN = 10
+REBUILD = "Nothing was published. Build again, and hand over the folder as `relbot verify` leaves it."
+
+
+def refuse(heading: str, problems: Iterable[str], remedy: str = REBUILD) -> None:
+    """Raises if there are any problems, and lists them."""
+    if found := list(problems):
+        lines = [f"- {text.shorten(text.one_line(problem), 400)}" for problem in found[:_SHOWN]]
+        lines += [f"- and {len(found) - _SHOWN} more"] if len(found) > _SHOWN else []
+        raise CheckError("\n".join([f"{heading}:", *lines]), remedy)
+
+
+def receive(dist: Path, expected: Plan | None) -> Manifest:
+    """The manifest, once the folder holds exactly the files that it and the plan call for."""
+    if not dist.is_dir():
+        raise UsageError(f"There is no folder {dist}.", "Give the folder that `relbot build --out` wrote.")
+    # Before anything is opened: a link could name a secret of this machine, and a pipe would block.
+    entries = sorted(dist.iterdir())
+    odd = (f"{path.name} is a link, folder or device" for path in entries if not is_plain_file(path))
+    refuse(f"{dist} holds more than files", odd, "Nothing was published. Remove those, or build again.")
+    if not (dist / MANIFEST_FILE).exists():
+        raise UsageError(f"{dist} has no {MANIFEST_FILE}.", "Run `relbot build` to its end first.")
+    manifest = Manifest.load(dist / MANIFEST_FILE)
+    if expected:
+        changed = _differences(expected.to_data(), manifest.plan.to_data(), "plan")
+        refuse(f"{dist} was built from another plan than {expected.tag}'s", changed)
+    refuse("The manifest does not fit its plan", _misfits(manifest))
+    known = {*_COMPANIONS, *(artifact.name for artifact in manifest.artifacts)}
+    strays = (path.name for path in entries if path.name not in known)
+    refuse(f"{dist} holds files that its manifest does not list", strays, "Remove those, or build again.")
+    _require_passed(manifest, dist, gpu=expected is not None)
+    refuse("The files are not those in the manifest", _damage(dist, manifest.artifacts))
+    return manifest
+
+
+def is_plain_file(path: Path) -> bool:
+    return stat.S_ISREG(path.lstat().st_mode)
+
+
+def _differences(wanted: object, found: object, where: str) -> Iterator[str]:
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        for key in sorted(wanted.keys() | found.keys()):
+            yield from _differences(wanted.get(key), found.get(key), f"{where}.{key}")
+    elif isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found):
+        for position, pair in enumerate(zip(wanted, found, strict=True)):
+            yield from _differences(*pair, f"{where}.{position}")
+    elif wanted != found:
+        yield f"{where} is {text.shorten(repr(found), 150)}, not {text.shorten(repr(wanted), 150)}"
+
+
+def _misfits(manifest: Manifest) -> Iterator[str]:
+    plan = manifest.plan
+    names = Counter(artifact.name.lower() for artifact in manifest.artifacts)
+    yield from (f"{name} is listed twice" for name, count in names.items() if count > 1)
+    for artifact in manifest.artifacts:
+        if not artifact.name.endswith(_SUFFIXES[artifact.kind]):
+            yield f"{artifact.name} does not end in {_SUFFIXES[artifact.kind]}"
+    built = Counter(canonicalize_name(wheel.project) for wheel in manifest.wheels)
+    planned = {canonicalize_name(project.name): project for project in plan.projects if not project.given}
+    yield from (f"a wheel of '{name}' is not planned" for name in built if name not in planned)
+    for name, project in planned.items():
+        excused = project.extra and project.name in manifest.failed_extras
+        if built[name] != (0 if excused else 1):
+            yield f"there are {built[name]} wheels of {name}{', which failed' if excused else ''}"
+    extras = {project.name for project in plan.projects if project.extra}
+    yield from (f"'{name}' is not a planned extra" for name in manifest.failed_extras if name not in extras)
+    if not manifest.wheels:
+        yield "it lists no wheel"
+    archives = len(manifest.artifacts) - len(manifest.wheels)
+    if archives > (1 if plan.kernels else 0):
+        yield "a kernel archive is not planned"
+
+
+def _require_passed(manifest: Manifest, dist: Path, gpu: bool) -> None:
+    plan, verification = manifest.plan, manifest.verification
+    if not verification or not any(check.outcome != "untested" for check in verification.checks):
+        raise CheckError(f"{plan.tag} has not been verified.", f"Run `relbot verify {dist}` first.")
+    # The recipe says which failures are known, and the manifest's own word is not enough.
+    blocking = (
+        f"{check.id}: {check.detail or check.title}"
+        for check in verification.checks
+        if check.outcome == "failed" and not (check.known and check.id in plan.advice.known_failures)
+    )
+    refuse(f"{plan.tag} failed its checks", blocking, "Fix the build, or list the failure in the recipe.")
+    if gpu and plan.gpu_test and plan.key.gpus and not manifest.tested_on_gpu:
+        raise CheckError(
+            f"The plan of {plan.tag} asks for a GPU test, and none ran.",
+            "Run `relbot verify` where the GPU is, or set `gpu-test: false` for the target.",
+        )
+
+
+def _damage(dist: Path, artifacts: Iterable[Artifact]) -> Iterator[str]:
+    for artifact in artifacts:
+        path = dist / artifact.name
+        if not path.exists():
+            yield f"{artifact.name} is missing"
+        elif (size := path.stat().st_size) != artifact.size:
+            yield f"{artifact.name} has {size:,} bytes, not {artifact.size:,}"
+        elif (found := disk.sha256(path)) != artifact.sha256:
+            yield f"{artifact.name} has SHA-256 {found}, not {artifact.sha256}"

@@ -1,0 +1,101 @@
+"""Each wheel's name and metadata, against the plan. `twine check` alone passes a name that pip refuses."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from email.parser import BytesHeaderParser
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
+
+from relbot import process, text
+from relbot.errors import CheckError
+from relbot.inspection import metadata
+from relbot.inspection.archive import open_archive
+from relbot.inspection.findings import UnreadableError
+from relbot.model.manifest import Artifact, Manifest
+from relbot.model.names import BuildKey
+from relbot.model.plan import Plan
+from relbot.publish.intake import REBUILD, refuse
+
+_PLATFORMS = {"linux": ("linux_", "manylinux"), "windows": ("win_",)}
+
+
+def check_wheels(dist: Path, manifest: Manifest) -> dict[str, bytes]:
+    """Each wheel's METADATA, by the wheel's name."""
+    names = (
+        f"{wheel.name}: {fault}" for wheel in manifest.wheels for fault in _name_faults(wheel, manifest.plan)
+    )
+    refuse("The wheels are not the planned ones", names)
+    contents = {
+        wheel.name: _read_metadata(dist / wheel.name, wheel, manifest.plan.key) for wheel in manifest.wheels
+    }
+    _twine_check([dist / name for name in contents])
+    return contents
+
+
+def twine(arguments: Sequence[str | Path], env: Mapping[str, str], timeout: float) -> process.Result:
+    """As a program, since twine has no public API. -P keeps the current folder off its import path."""
+    command = [sys.executable, "-P", "-m", "twine", "--no-color", *arguments]
+    return process.run(command, env={**env, "COLUMNS": "10000", "PYTHONUTF8": "1"}, timeout=timeout)
+
+
+def _name_faults(wheel: Artifact, plan: Plan) -> Iterator[str]:
+    try:
+        name, version, build, tags = parse_wheel_filename(wheel.name)
+    except ValueError as problem:
+        yield f"installers refuse this name ({problem})"
+        return
+    project = next(
+        one for one in plan.projects if canonicalize_name(one.name) == canonicalize_name(wheel.project)
+    )
+    if name != canonicalize_name(project.name):
+        yield f"it is not a wheel of {project.name}"
+    for source, stated in (("plan", project.version), ("manifest", wheel.version)):
+        if canonicalize_version(stated) != canonicalize_version(version):
+            yield f"the {source} has version {stated}"
+    if build:
+        yield "its build tag would make installers prefer it to a published wheel of that version"
+    python, platforms = plan.key.python_tag, _PLATFORMS[plan.key.os]
+    if any(
+        (tag.interpreter, tag.abi) != (python, python) or not tag.platform.startswith(platforms)
+        for tag in tags
+    ):
+        yield f"it is not tagged for {python} on {plan.key.os} alone"
+    if project.reuse and (project.reuse.name, project.reuse.sha256) != (wheel.name, wheel.sha256):
+        yield f"the plan attaches the published {project.reuse.name} again, byte for byte"
+
+
+def _read_metadata(path: Path, wheel: Artifact, key: BuildKey) -> bytes:
+    try:
+        with open_archive(path) as archive:
+            folder = metadata.dist_info(archive)
+            identity = metadata.identify(path, archive, folder)  # which bounds METADATA's size
+            faults = [message for _, message in metadata.disagreements(identity, archive, folder)]
+            content = b"".join(archive.member(f"{folder}/METADATA").chunks())
+    except UnreadableError as problem:
+        raise CheckError(f"{path.name} is not a whole wheel: {problem}.", REBUILD) from None
+    faults += [f"it would install {one.name} from {one.url}" for one in identity.requires if one.url]
+    # The index repeats the manifest's value, and installers go by the index.
+    stated = str(BytesHeaderParser().parsebytes(content).get("Requires-Python", ""))
+    if stated.strip() != wheel.requires_python.strip():
+        faults.append(f"it requires Python '{stated}', and the manifest says '{wheel.requires_python}'")
+    elif not _admits(stated, key.python):
+        faults.append(f"it requires Python '{stated}', which does not admit {key.python}")
+    refuse(f"The metadata of {path.name} is wrong", faults)
+    return content
+
+
+def _admits(requirement: str, python: str) -> bool:
+    try:
+        return any(SpecifierSet(requirement).filter(f"{python}.{patch}" for patch in range(50)))
+    except InvalidSpecifier:
+        return False
+
+
+def _twine_check(paths: Sequence[Path]) -> None:
+    result = twine(["check", *(path.absolute() for path in paths)], os.environ, timeout=600)
+    if not result.ok:
+        said = text.shorten(text.plain(result.stdout + result.stderr).strip(), 2000)
+        raise CheckError(f"`twine check` refused the wheels:\n{said or 'It took too long.'}", REBUILD)
