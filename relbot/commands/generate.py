@@ -6,7 +6,8 @@ from relbot import console
 from relbot.commands import options
 from relbot.config import loading
 from relbot.config.loading import Repository
-from relbot.errors import CheckError, UsageError
+from relbot.errors import CheckError
+from relbot.planning.targets import configured_targets
 from relbot.recipes.catalogue import Catalogue
 from relbot.workflows import files, source
 from relbot.workflows.render import render_workflows
@@ -38,7 +39,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def workflow_changes(repository: Repository) -> list[files.Change]:
-    _check_targets(repository)
+    # A mistake in a target changes no workflow, but now is when the maintainer is looking.
+    configured_targets(repository, Catalogue(repository.data))
     return files.pending_changes(repository.root, render_workflows(repository))
 
 
@@ -48,16 +50,3 @@ def warn_of_missing_source(repository: Repository) -> None:
             "The workflows cannot install relbot until the config sets relbot-source.\n"
             f"{source.FORMS} Then run `relbot generate`."
         )
-
-
-def _check_targets(repository: Repository) -> None:
-    """A mistake in a target changes no workflow, but now is when the maintainer is looking."""
-    assert repository.document is not None
-    catalogue = Catalogue(repository.data)
-    for number, target in enumerate(repository.config.targets):
-        try:
-            catalogue.archs(target.arch)
-        except UsageError as problem:
-            raise repository.document.error(
-                ("targets", number, "arch"), problem.message, problem.remedy
-            ) from None

@@ -1,0 +1,11 @@
+# What this repository builds. After a change, run `relbot generate` and commit what it writes.
+targets:
+  - arch: gfx906  # Radeon VII, Instinct MI50 and MI60
+    python: ["3.12", "3.13"]
+    rocm: "7.2"
+  - arch: gfx1010  # Radeon RX 5600 and 5700
+    python: ["3.12", "3.13"]
+    rocm: "7.2"
+  - arch: gfx1150  # Radeon 880M and 890M
+    python: ["3.12", "3.13"]
+    rocm: "7.2"

@@ -1,0 +1,58 @@
+name: CI
+
+# Hosted runners only: a pull request must never reach a GPU machine.
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions: {}
+
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  linux:
+    name: Linux
+    runs-on: ubuntu-24.04
+    # The distribution whose hipcc the tests use.
+    container: python:3.11-bookworm # zizmor: ignore[unpinned-images]
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Trust the checkout, which belongs to the runner's user
+        run: git config --global --add safe.directory '*'
+      - name: Lint and test
+        run: bash .ci/run
+
+  windows:
+    name: Windows
+    runs-on: windows-2025
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    defaults:
+      run:
+        shell: bash
+    env:
+      PYTHONUTF8: "1"
+    steps:
+      - name: Keep the line ends of patches and test data
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+      - name: Install
+        run: python -m pip install --editable '.[test]'
+      - name: Import every module, and run every command's help
+        run: python -m pytest tests/workflows/test_portability.py
+      - name: Unit tests
+        run: python -m pytest tests/recipes tests/workflows/test_generate.py tests/workflows/test_init.py

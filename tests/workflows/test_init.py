@@ -1,0 +1,101 @@
+import pytest
+
+from relbot.commands import init
+from relbot.config import loading
+from relbot.rehearsal import history
+from relbot.workflows.origin import Origin, from_clone
+from tests.workflows.repositories import BUILD, PLAIN, SOURCE, WATCH, snapshot, write
+
+ARGUMENTS = ("init", "--arch", "gfx906", "--python", "3.12")
+
+
+@pytest.fixture(autouse=True)
+def origin(monkeypatch):
+    """Sets where the running relbot came from. test_packaging.py covers real installations."""
+
+    def choose(**where):
+        monkeypatch.setattr(init, "find_origin", lambda: Origin(**where))
+
+    choose(git=SOURCE)
+    return choose
+
+
+def test_it_writes_a_config_and_current_workflows(relbot, root):
+    assert relbot(*ARGUMENTS).code == 0
+    assert set(snapshot(root)) == {".github/relbot.yml", WATCH, BUILD}
+    config = loading.load().config
+    assert config.relbot_source == SOURCE
+    assert [(t.arch, t.python, t.rocm) for t in config.targets] == [(("gfx906",), ("3.12",), "7.2")]
+    assert relbot("generate", "--check").code == 0
+
+
+def test_names_are_spelled_out_and_cpu_gets_no_rocm(relbot, root):
+    archs = ("--arch", "RX 5700 XT,GFX1012", "--arch", "mi50", "--arch", "gfx906", "--arch", "cpu")
+    assert relbot("init", *archs, "--python", "cp310,3.12", "--python", "3.12", "--rocm", "7.10").code == 0
+    pythons = ("3.10", "3.12")
+    assert [(t.arch, t.python, t.rocm) for t in loading.load().config.targets] == [
+        (("gfx1010", "gfx1012"), pythons, "7.10"),
+        (("gfx906",), pythons, "7.10"),
+        (("cpu",), pythons, None),
+    ]
+
+
+def test_it_writes_at_the_top_of_the_repository(relbot, root, monkeypatch):
+    (root / "docs").mkdir()
+    monkeypatch.chdir(root / "docs")
+    assert relbot(*ARGUMENTS).code == 0
+    assert (root / WATCH).is_file()
+
+
+@pytest.mark.parametrize("name", [".github/relbot.yml", ".github/relbot.yaml", BUILD])
+def test_it_overwrites_nothing(relbot, root, origin, tmp_path, name):
+    origin(wheel=write(tmp_path, "relbot-1-py3-none-any.whl", "wheel"))
+    write(root, name, PLAIN)
+    before = snapshot(root)
+    outcome = relbot(*ARGUMENTS)
+    assert (outcome.code, snapshot(root)) == (2, before)
+    assert name.rpartition("/")[2] in outcome.err
+
+
+@pytest.mark.parametrize(
+    "wrong", [("--arch", "gfx9999"), ("--arch", ""), ("--python", "2.7"), ("--python", ""), ("--rocm", "new")]
+)
+def test_bad_arguments_write_nothing(relbot, root, wrong):
+    assert relbot(*ARGUMENTS, *wrong).code == 2
+    assert not (root / ".github").exists()
+
+
+def test_an_unknown_origin_succeeds_and_says_what_to_set(relbot, root, origin):
+    origin()
+    outcome = relbot(*ARGUMENTS)
+    assert outcome.code == 0
+    assert "relbot-source" in outcome.err
+    assert loading.load().config.relbot_source is None
+
+
+def test_relbots_own_repository_needs_no_source(relbot, root):
+    write(root, "relbot/cli.py", "")
+    assert "relbot-source" not in relbot(*ARGUMENTS).err
+    assert loading.load().config.relbot_source is None
+
+
+def test_it_says_when_an_official_wheel_serves_the_gpu(relbot, root):
+    assert "may not need your own wheel" in relbot("init", "--arch", "gfx1100", "--python", "3.12").err
+
+
+@pytest.mark.parametrize(
+    "remote",
+    [
+        "https://github.com/acme/relbot.git",
+        "https://me:hunter2@github.com/acme/relbot.git",
+        "git@github.com:acme/relbot.git",
+        "ssh://git@github.com:22/acme/relbot.git",
+    ],
+)
+def test_a_clone_gives_a_public_address_once_its_commit_is_pushed(tmp_path, remote):
+    history.start(tmp_path)
+    commit = history.commit(tmp_path, "First")
+    history.git(tmp_path, "remote", "add", "origin", remote)
+    assert from_clone(tmp_path) == Origin()
+    history.git(tmp_path, "update-ref", "refs/remotes/origin/main", commit)
+    assert from_clone(tmp_path) == Origin(git=f"git+https://github.com/acme/relbot.git@{commit}")

@@ -1,0 +1,25 @@
+"""The project's CI runs this on Windows too."""
+
+import pkgutil
+from importlib import import_module
+
+import pytest
+
+import relbot as package
+from relbot.cli import COMMANDS
+
+
+def test_every_module_imports():
+    names = [module.name for module in pkgutil.walk_packages(package.__path__, "relbot.")]
+    assert "relbot.build.pipeline" in names
+    for name in names:
+        # The probe runs in the environment under test, which has torch.
+        if not name.startswith(("relbot.__main__", "relbot.verify.probe.")):
+            import_module(name)
+
+
+@pytest.mark.parametrize("command", [name for group in COMMANDS.values() for name in group])
+def test_every_command_has_help(relbot, command):
+    outcome = relbot(command, "--help")
+    assert outcome.code == 0
+    assert f"usage: relbot {command}" in outcome.out
