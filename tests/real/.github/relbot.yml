@@ -4,6 +4,10 @@ targets:
     python: ["3.11", "3.12"]
     rocm: "6.4"
     gpu-test: false
+  - arch: gfx1010  # the benchmark's second GPU
+    python: "3.11"
+    rocm: "6.4"
+    gpu-test: false
 upstream:
   torch: /srv/git/pytorch
   torchvision: /srv/git/vision

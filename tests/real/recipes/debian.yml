@@ -1,7 +1,7 @@
 # Debian's PyTorch 2.6.0 tree and Debian's ROCm, built as cheaply as a working wheel allows.
 schema: 1
 amends: rocm
-drop: [mkl, gcc-12-warnings, gcc-15-warnings]
+drop: [mkl, gcc-12-warnings, gcc-15-warnings, ck-gfx101x]
 
 rules:
   - id: debian-libraries  # the tree has no submodules
@@ -43,7 +43,6 @@ rules:
       CCACHE_DEPEND: 1
       HIPCC_COMPILE_FLAGS_APPEND: -MD
       CCACHE_SLOPPINESS: include_file_ctime,include_file_mtime
-      USE_CCACHE: 0  # relbot's is in front of the compiler already
     note: >
       Host and GPU code are compiled with `-O0`. This wheel proves the build, and is too slow for real work.
 
