@@ -1,6 +1,5 @@
 import argparse
 import os
-from datetime import UTC, datetime
 from pathlib import Path
 
 from relbot import console, text
@@ -8,16 +7,15 @@ from relbot.commands import options
 from relbot.config import loading
 from relbot.errors import RemoteError, UsageError
 from relbot.model.manifest import Manifest
-from relbot.model.markers import FailureMarker
 from relbot.model.names import MANIFEST_FILE, Ledger, ReleaseTag
 from relbot.model.plan import Plan
 from relbot.planning.history import FINE
 from relbot.reporting import evidence
 from relbot.reporting.evidence import Evidence
-from relbot.reporting.failures import close_settled, record_failure
+from relbot.reporting.failures import close_passed, local_run_name, record_failure
 from relbot.reporting.issue_text import Attempt
 from relbot.reporting.sweep import run_name
-from relbot.stores.base import IssuesDisabledError, Store
+from relbot.stores.base import Store
 from relbot.stores.opening import open_store
 
 
@@ -59,17 +57,6 @@ def run(args: argparse.Namespace) -> int:
     if issue := record_failure(store, attempt, repository.config.watch.retries, dry_run=args.dry_run):
         console.emit(issue.url)
     return 0
-
-
-def close_passed(store: Store, ledger: Ledger, dry_run: bool = False) -> None:
-    try:
-        close_settled(store, store.issues(FailureMarker.LABEL), ledger, dry_run=dry_run)
-    except IssuesDisabledError:
-        return
-
-
-def local_run_name() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def _evidence(dist: Path, results: dict[str, str], store: Store) -> Evidence:

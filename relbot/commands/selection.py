@@ -91,14 +91,23 @@ def plan_for_build(args: argparse.Namespace, repository: Repository, store: Stor
 
 def matrix_health(repository: Repository, store: Store) -> list[Cell]:
     """Empty if it cannot be read: the indexes must not wait for upstream."""
-    if not repository.config.targets:
-        return []
     try:
-        matrix = open_matrix(repository, store)
-        return [build.cell() for build in matrix.builds(matrix.planner.configured, matrix.planner.wanted())]
+        return health_of(open_matrix(repository, store)) if repository.config.targets else []
     except RelbotError as problem:
-        console.warn(f"The page goes without the matrix's health. {problem.message}")
-        return []
+        return _without_health(problem)
+
+
+def health_of(matrix: Matrix) -> list[Cell]:
+    targets = matrix.planner.configured
+    try:
+        return [build.cell() for build in matrix.builds(targets, matrix.planner.wanted())] if targets else []
+    except RelbotError as problem:
+        return _without_health(problem)
+
+
+def _without_health(problem: RelbotError) -> list[Cell]:
+    console.warn(f"The page goes without the matrix's health. {problem.message}")
+    return []
 
 
 def _targets(args: argparse.Namespace, repository: Repository, planner: Planner) -> list[BuildTarget]:

@@ -1,6 +1,7 @@
 """Keeps one issue per failing build. Every write can be repeated."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from relbot import console
 from relbot.model.markers import FailureMarker
@@ -54,6 +55,17 @@ def close_settled(store: Store, issues: Sequence[Issue], ledger: Ledger, *, dry_
         if not dry_run:
             store.comment(issue.number, comment)
             store.edit_issue(issue.number, title=issue.title, body=issue.body, open=False)
+
+
+def close_passed(store: Store, ledger: Ledger, dry_run: bool = False) -> None:
+    try:
+        close_settled(store, store.issues(FailureMarker.LABEL), ledger, dry_run=dry_run)
+    except IssuesDisabledError:
+        return
+
+
+def local_run_name() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def marked(issues: Sequence[Issue], key: BuildKey | None = None) -> list[tuple[Issue, FailureMarker]]:

@@ -38,7 +38,7 @@ def body(attempt: Attempt, marker: FailureMarker, retries: int) -> str:
         f"- Next: {_next(marker, retries)}",
     ]
     reproduce = f"{command_line('build', key, attempt.plan)} --out dist\nrelbot verify dist"
-    again = command_line("dispatch" if attempt.run_url else "run --store STORE", key, attempt.plan)
+    again = command_line("dispatch" if attempt.run_url else "run --retry", key, attempt.plan)
     parts = [
         marker.line(),
         "\n".join(facts),

@@ -1,0 +1,196 @@
+import re
+
+import pytest
+import time_machine
+
+from relbot.model.markers import FailureMarker
+from tests.support.github_standin import FAULTS, TOKEN
+from tests.watching.conftest import COMPILE_LOG, NETWORK_LOG
+
+
+@pytest.fixture(autouse=True)
+def released(world):
+    world.release_until()
+
+
+def test_a_failure_opens_an_issue_that_says_what_to_do(watch, hub, runner):
+    watch()
+    runner.fails(hub.dispatches[0])
+    [issue] = hub.issues
+    assert issue.title == "Build failed: PyTorch 2.16.0 for gfx906, ROCm 7.2, Python 3.12"
+    for expected in [
+        "`build torch`",
+        "use of undeclared identifier 'CK_BUFFER_RESOURCE_3RD_DWORD'",
+        "`ck-unknown-arch`",
+        f"{hub.web}/actions/runs/{hub.dispatches[0].run.id}",
+        "relbot build --arch gfx906 --python 3.12 --torch 2.16.0 --rocm 7.2",
+    ]:
+        assert expected in issue.body
+
+
+def test_a_recipe_fault_holds_the_gpus_pythons_until_the_inputs_change(watch, hub, runner, world):
+    world.configure({"python": ["3.12", "3.13"]}, {"arch": "gfx1010"}, watch={"per-runner": 1})
+    watch()
+    runner.fails(hub.dispatches[0])
+    assert watch() == ["failed", "waiting", "running"]
+    world.recipe({"id": "first-try", "env": {"A": "1"}})
+    assert watch() == ["running", "due", "running"]
+    runner.fails(hub.dispatches[-1])
+    world.recipe({"id": "second-try", "env": {"A": "2"}})
+    watch()
+    runner.passes(hub.dispatches[-1])
+    [issue] = hub.issues
+    assert not issue.open
+    assert [comment.body for comment in issue.comments] == [
+        f"The build passed: {hub.web}/releases/tag/{hub.releases[0].tag}"
+    ]
+    assert watch() == ["published", "running", "running"]
+
+
+def test_a_fault_of_the_infrastructure_is_retried_a_bounded_number_of_times(watch, hub, runner, world):
+    world.configure(watch={"retries": 2})
+    while watch() == ["running"]:
+        runner.fails(hub.dispatches[-1], NETWORK_LOG)
+        assert len(hub.dispatches) <= 3
+    assert (len(hub.dispatches), len(hub.issues), watch()) == (3, 1, ["failed"])
+    hub.issues[0].open = False
+    assert watch() == ["running"]
+    runner.fails(hub.dispatches[-1], NETWORK_LOG)
+    assert [(issue.open, FailureMarker.read(issue.body).attempts) for issue in hub.issues] == [(True, 1)]
+
+
+@pytest.mark.parametrize("reported", [True, False], ids=["by-its-run", "by-the-next-watch"])
+@pytest.mark.parametrize(
+    ("conclusion", "started", "words"),
+    [
+        ("failure", True, "runner was lost"),
+        ("cancelled", True, "timed out"),
+        ("cancelled", False, "No runner took"),
+    ],
+)
+def test_a_job_that_left_nothing_is_reported_and_retried(
+    watch, hub, runner, conclusion, started, words, reported
+):
+    watch()
+    runner.is_lost(hub.dispatches[0], conclusion, reported=reported, started=started)
+    assert watch() == watch() == ["running"]
+    [issue] = hub.issues
+    assert words in issue.body
+    assert (FailureMarker.read(issue.body).attempts, len(hub.dispatches)) == (1, 2)
+
+
+def test_a_missed_report_is_made_from_the_jobs_log(watch, hub):
+    watch()
+    hub.dispatches[0].run.add_job("build", "failure", "Build", log=COMPILE_LOG.encode())
+    hub.dispatches[0].run.finish("failure")
+    assert watch() == ["failed"]
+    assert "ck-unknown-arch" in hub.issues[0].body
+
+
+def test_the_watch_closes_an_issue_that_the_passing_run_could_not(watch, hub, runner):
+    watch()
+    runner.fails(hub.dispatches[0])
+    hub.add_release(hub.dispatches[0].inputs["tag"])
+    assert (watch(), hub.issues[0].open) == (["published"], False)
+
+
+def test_a_failing_branch_keeps_one_issue_and_is_tried_weekly(watch, hub, runner, world):
+    world.configure(watch={"releases": False})
+    with time_machine.travel("2026-12-01 12:00 +0000") as clock:
+        for day in range(1, 10):
+            clock.move_to(f"2026-12-{day:02} 12:00 +0000")
+            world.torch.add("release/2.17")
+            watch()
+            for dispatch in runner.waiting:
+                runner.fails(dispatch)
+        assert [dispatch.run.created_at.day for dispatch in hub.dispatches] == [1, 8]
+        assert [issue.title for issue in hub.issues] == [
+            "Build failed: PyTorch 2.17.0 preview for gfx906, ROCm 7.2, Python 3.12"
+        ]
+        hub.add_release("torch2.17.0-rocm7.2-gfx906-cp312-r1-00000000")
+        watch()
+    assert not hub.issues[0].open
+
+
+def test_with_issues_off_the_summary_reports_and_the_runs_remember(
+    watch, hub, runner, world, tmp_path, monkeypatch
+):
+    hub.has_issues = False
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    world.configure({}, {"arch": "gfx1010"}, watch={"retries": 1})
+    watch()
+    runner.fails(hub.dispatches[0])
+    runner.is_lost(hub.dispatches[1])
+    assert "ck-unknown-arch" in (tmp_path / "summary").read_text()
+    assert watch() == ["failed", "running"]
+    runner.is_lost(hub.dispatches[2])
+    assert (watch(), hub.issues) == (["failed", "failed"], [])
+
+
+def test_a_strangers_issue_with_the_marker_is_ignored(relbot, watch, hub, runner):
+    tag = relbot("plan", "--json").json["builds"][0]["tag"]
+    forged = FailureMarker(tag=tag, transient=False, attempts=1).line()
+    theirs = hub.add_issue("Build failed", forged, [FailureMarker.LABEL], author="stranger")
+    assert watch() == ["running"]
+    runner.fails(hub.dispatches[0])
+    assert (len(hub.issues), theirs.body) == (2, forged)
+
+
+def test_a_hostile_log_stays_text(watch, hub, runner):
+    hostile = f"``````\n@octocat fixes #1 <img src=x> \x1b[31m{TOKEN} https://me:hunter2@example.org/ --> ```"
+    watch()
+    runner.fails(
+        hub.dispatches[0], f"a.cpp:1:1: error: {hostile.replace(chr(10), ' ')}\n{hostile}\n" * 5000, hostile
+    )
+    body = hub.issues[0].body
+    outside_code = re.sub(r"(?ms)^(`{3,})\w*\n.*?\n\1$", "", body)
+    assert "@octocat" in body
+    assert not re.search("@octocat|#1|<img", outside_code)
+    assert not re.search(f"{TOKEN}|hunter2|\x1b", body)
+    assert len(body) < 65_536
+
+
+def test_a_marker_in_a_quoted_log_does_not_count():
+    marker = FailureMarker(tag="torch2.16.0-cpu-cp312-r1-00000000", transient=False, attempts=1)
+    assert FailureMarker.read(f"{marker.line()}\r\nText") == marker
+    assert FailureMarker.read(f"Text\n{marker.line()}") is None
+
+
+def test_a_marker_of_schema_1_opens():
+    stored = (
+        '<!-- relbot-failure {"schema":1,"tag":"torch2.16.0-rocm7.2-gfx906-cp312-r1-3fa9c1d2",'
+        '"transient":true,"attempts":2,"runs":["71.1"]} -->'
+    )
+    assert FailureMarker.read(stored).line() == stored
+
+
+@pytest.mark.parametrize("fault", [*FAULTS, "killed"])
+def test_a_fault_at_any_request_of_a_report_leaves_one_right_issue(watch, hub, runner, fault):
+    watch()
+    [dispatch] = hub.dispatches
+    runner.fails(dispatch, finish=False)
+    earlier = FailureMarker(tag=dispatch.inputs["tag"], transient=True, attempts=1, runs=("1.1",)).line()
+    for stage in ("open", "update", "close"):
+        if stage == "close":
+            hub.add_release(dispatch.inputs["tag"])
+        for position in range(20):
+            hub.issues.clear()
+            if stage != "open":
+                hub.add_issue("Build failed", earlier, [FailureMarker.LABEL])
+            hub.requests.clear()
+            hub.fail(
+                *(["drop"] if fault == "killed" else [fault]),
+                at=position,
+                times=999 if fault == "killed" else 1,
+            )
+            outcome = runner.report(dispatch, build="failure", check=False)
+            hub.heal()
+            struck = any(request.fault for request in hub.requests)
+            assert outcome.code == (3 if struck and fault == "killed" else 0), outcome.err
+            runner.report(dispatch, build="failure")
+            [issue] = hub.issues
+            state = (issue.open, FailureMarker.read(issue.body).attempts, len(issue.comments))
+            assert state == {"open": (True, 1, 0), "update": (True, 2, 0), "close": (False, 1, 1)}[stage]
+            if not struck:
+                break
+        assert 3 <= position < 19

@@ -1,0 +1,123 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.support.github_standin.state import now
+
+
+@pytest.fixture(autouse=True)
+def released(world):
+    world.release_until()
+    world.rocm.add("rocm-7.2.4")
+
+
+def test_a_due_build_is_started_once(watch, hub, runner):
+    assert watch() == watch() == ["running"]
+    [dispatch] = hub.dispatches
+    assert dispatch.inputs == {
+        "arch": "gfx906",
+        "python": "3.12",
+        "torch": "2.16.0",
+        "rocm": "7.2",
+        "os": "linux",
+        "tag": dispatch.run.title,
+    }
+    runner.passes(dispatch)
+    assert (watch(), hub.tags, len(hub.dispatches)) == (["published"], {dispatch.inputs["tag"]}, 1)
+
+
+def test_a_dry_run_writes_nothing(watch, hub, world):
+    world.rocm.add("therock-10.0")
+    hub.add_run("torch2.15.0-rocm7.2-gfx906-cp312-r1-00000000", conclusion="cancelled")
+    assert watch("--dry-run") == ["due"]
+    assert {request.method for request in hub.requests} == {"GET"}
+
+
+def test_a_runner_gets_a_few_builds_at_a_time_and_a_dead_one_holds_up_no_other(watch, world, runner):
+    pythons = ["3.11", "3.12", "3.13"]
+    world.configure({"python": pythons}, {"arch": "gfx1010", "python": pythons})
+    assert watch() == watch() == ["running", "running", "due"] * 2
+    runner.passes(runner.waiting[-1])
+    assert watch() == ["running", "running", "due", "running", "published", "running"]
+
+
+def test_a_release_starts_before_a_preview(watch, world, hub):
+    world.torch.add("release/2.17")
+    world.configure(watch={"per-runner": 1})
+    watch()
+    assert [dispatch.inputs["torch"] for dispatch in hub.dispatches] == ["2.16.0"]
+
+
+def test_a_run_from_githubs_form_is_not_doubled(watch, hub):
+    hub.add_run("Build for gfx906, Python 3.12")
+    assert (watch(), hub.dispatches) == (["running"], [])
+
+
+def test_one_refused_start_does_not_stop_the_next(watch, hub, world):
+    world.configure({}, {"arch": "gfx1010"})
+    hub.fail(422, "POST", "/dispatches$")
+    assert watch(code=3) == ["due", "running"]
+
+
+def test_an_unreadable_ledger_starts_nothing(relbot, hub, world):
+    hub.fail(500, "GET", "matching-refs", times=99)
+    assert (relbot("watch").code, hub.dispatches) == (3, [])
+
+
+def test_an_idle_watch_makes_few_requests(watch, hub, runner):
+    watch()
+    runner.passes(hub.dispatches[0])
+    hub.tags |= {f"torch2.{number}.0-cpu-cp312-r1-00000000" for number in range(1000)}
+    hub.requests.clear()
+    assert watch() == ["published"]
+    assert len(hub.api_requests) <= 10
+
+
+def test_a_fixed_runner_is_told_of_a_new_rocm_once(watch, hub, world):
+    watch()
+    assert hub.issues == []
+    world.rocm.add("therock-10.0")
+    watch()
+    hub.issues[0].open = False
+    world.rocm.add("therock-10.0.1")
+    watch()
+    assert [(issue.title, issue.open) for issue in hub.issues] == [("ROCm 10.0 is out", False)]
+    assert {dispatch.inputs["rocm"] for dispatch in hub.dispatches} == {"7.2"}
+
+
+@pytest.mark.parametrize(("days", "private", "told"), [(45, False, 0), (47, False, 1), (59, True, 0)])
+def test_the_maintainer_is_warned_before_the_schedule_stops(watch, hub, days, private, told):
+    hub.last_commit, hub.private = now() - timedelta(days=days), private
+    watch()
+    watch()
+    assert [issue.open for issue in hub.issues] == [True] * told
+    hub.last_commit = now()
+    watch()
+    assert [issue.open for issue in hub.issues] == [False] * told
+
+
+def test_status_shows_states_links_lag_and_the_schedule(relbot, watch, hub, world, runner):
+    world.configure({"python": ["3.10", "3.11", "3.12"]}, {"arch": "gfx1010"}, {"arch": "gfx1150"})
+    watch()
+    runner.passes(hub.dispatches[0])
+    runner.fails(hub.dispatches[2])
+    hub.releases[0].published_at = now().replace(2026, 12, 19)
+    hub.workflows["relbot-watch.yml"] = "disabled_inactivity"
+    builds = relbot("status", "--json").json["builds"]
+    assert [build["state"] for build in builds] == [
+        "unsupported",
+        "published",
+        "running",
+        "failed",
+        "running",
+    ]
+    assert (builds[0]["lag_days"], builds[1]["lag_days"]) == (None, 2)
+    shown = relbot("status").out
+    for expected in (
+        "/releases/tag/torch2.16.0",
+        "/actions/runs/",
+        "/issues/1",
+        "Lag 2 days",
+        "switched off",
+    ):
+        assert expected in shown
