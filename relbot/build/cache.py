@@ -36,6 +36,10 @@ class CompilerCache:
     env: Mapping[str, str]
     work: WorkDir
 
+    @property
+    def has_server(self) -> bool:
+        return self.name == "sccache"
+
     def counts(self, base: Mapping[str, str]) -> tuple[int, int]:
         """Hits and misses so far."""
         env = {**base, **self.env}
@@ -53,9 +57,6 @@ class CompilerCache:
     @contextmanager
     def serving(self, base: Mapping[str, str]) -> Iterator[None]:
         """sccache's server alone gets the runner's storage credentials; the build only gets its port."""
-        if self.name != "sccache":
-            yield
-            return
         storage = {
             key: value for key, value in os.environ.items() if key.startswith(_SCCACHE_SERVER_SETTINGS)
         }

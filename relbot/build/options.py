@@ -22,5 +22,5 @@ class BuildOptions:
     cache: Literal["auto", "ccache", "sccache", "none"] = "auto"
     remote_cache: str | None = None
     disk_limit_gb: float = 100
-    # Saves a published wheel that its plain address does not serve, as in a private repository.
-    fetch_private: Callable[[Download, Path], None] | None = None
+    # Saves a wheel that its plain address hides, as a private repository's does. False if it cannot.
+    fetch_private: Callable[[Download, Path], bool] | None = None

@@ -1,13 +1,12 @@
 """A plan in, wheels and a manifest out."""
 
 import shutil
-import time
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from relbot import __version__, disk, host, text
+from relbot import __version__, disk, text
 from relbot.build import (
     environment,
     kernels,
@@ -17,7 +16,6 @@ from relbot.build import (
     pruning,
     reaper,
     shelf,
-    sources,
     toolchain,
     wheels,
 )
@@ -40,7 +38,6 @@ def build(plan: Plan, options: BuildOptions) -> Manifest:
     if any(options.out.is_relative_to(folder) for folder in work.owned):
         raise UsageError(f"{options.out} is inside a folder that relbot replaces.", "Choose another --out.")
     with work.locked(), reaper.watching(work.identity) as mark:
-        started = time.time() - 1  # file times are coarser than the clock
         log = output.start(options.out, work)
         log.say(f"Building {plan.tag} in {work.root}")
         if options.fresh:
@@ -52,15 +49,14 @@ def build(plan: Plan, options: BuildOptions) -> Manifest:
             base = environment.inherited() | {reaper.VARIABLE: mark}
             cleared = preflight.run(plan, options, work, log, base)
         shop = cleared.shop
-        try:
-            with shop.cache.serving(base) if shop.cache else nullcontext():
-                made, failed_extras = _build_all(cleared)
-        except Exception:
-            _prune(shop, started, {part.name for part in plan.projects if sources.is_prepared(shop, part)})
-            raise
+        with ExitStack() as running:
+            if shop.cache and shop.cache.has_server:
+                with output.step("start the compiler cache", log, plan):
+                    running.enter_context(shop.cache.serving(base))
+            made, failed_extras = _build_all(cleared)
         with output.step("write the manifest", log, plan):
             manifest = _finish(cleared, made, failed_extras, meter.cost)
-        _prune(shop, started, set())
+        pruning.prune(work, log, options.disk_limit_gb)
         return manifest
 
 
@@ -90,7 +86,6 @@ def _wheel_of(shop: Workshop, part: ProjectPlan, torch: wheels.Wheel | None, obt
         return wheels.read(obtained), None
     if finished := shelf.finished(shop.work, shop.keys[part.name]):
         shop.log.say(f"Using {finished[0].name}, which an earlier run finished")
-        finished[0].parent.touch()  # pruning takes the longest unused first
     path, cost = finished or project.build(shop, part, torch)
     return wheels.read(path), cost
 
@@ -138,12 +133,3 @@ def _toolchain_seen(shop: Workshop) -> ToolchainSeen:
         hip=rocm.hip if rocm else None,
         tools={name: toolchain.version_of(command, env) for name, command in commands.items() if command},
     )
-
-
-def _prune(shop: Workshop, started: float, trees_in_use: set[str]) -> None:
-    try:
-        host.remove_tree(shop.work.scratch / "kernels")
-        for part in pruning.prune(shop.work, shop.options.disk_limit_gb, started, trees_in_use):
-            shop.log.say(f"Pruned {part}")
-    except OSError as problem:  # no reason to lose a finished build, or to hide why one failed
-        shop.log.warn(f"The work folder could not be pruned: {problem}")

@@ -1,6 +1,7 @@
 """Finds in seconds what would fail after hours, and lists every problem at once."""
 
 import os
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +69,7 @@ class Problems:
 
 
 def run(plan: Plan, options: BuildOptions, work: WorkDir, log: BuildLog, base: Mapping[str, str]) -> Cleared:
+    started = time.time() - 1  # file times are coarser than the clock
     problems = Problems()
     problems.of(checks.git, base)
     problems.of(checks.disk_space, work.root, 0)
@@ -81,15 +83,26 @@ def run(plan: Plan, options: BuildOptions, work: WorkDir, log: BuildLog, base: M
     spare = [project for project in due if not (problems and work.source(project.name).exists())]
     for project in spare if can_fetch else ():
         problems.of(sources.prepare, shop, project)
-    examine(shop, due, problems)
     obtained, files = {}, None
     for project in plan.projects if can_fetch else ():
         if not project.extra and (wheel := problems.of(obtain, shop, project)):
             obtained[project.name] = wheel
     if plan.kernels and shop.tools.rocm:
         files = problems.of(kernels.gather, shop, plan.kernels)
+    _make_room(shop, started)
+    examine(shop, due, problems)
     problems.raise_all()
     return Cleared(shop, obtained, files or [])
+
+
+def _make_room(shop: Workshop, started: float) -> None:
+    """Prune now, since a killed build never does, sparing all that this build uses."""
+    for key in shop.keys.values():
+        if (finished := shop.work.wheels / key).is_dir():
+            finished.touch()
+    pruning.prune(
+        shop.work, shop.log, shop.options.disk_limit_gb, started, {part.name for part in shop.plan.projects}
+    )
 
 
 def needs_building(shop: Workshop, project: ProjectPlan) -> bool:
@@ -116,7 +129,9 @@ def equip(
     problems.of(checks.operating_system, plan.key)
     installer = Installer(log, base, work.scratch)
     python = problems.of(_python, plan.key.python, options, work, installer, provision)
-    env = (host.WINDOWS and problems.of(windows.with_visual_studio, base, work.scratch)) or base
+    env = base
+    if host.WINDOWS:
+        env = problems.of(windows.with_visual_studio, base, work.scratch) or base
     tools = toolchain.Tools(env)
     if plan.key.rocm and plan.toolchain.kind != "pip":
         if rocm := problems.of(toolchain.find_system_rocm, plan):

@@ -60,7 +60,14 @@ def _candidates(series: str, managed: Path, env: Mapping[str, str]) -> Iterator[
     for program in ("bin/python3", "python.exe"):
         yield from sorted(managed.glob(f"cpython-{series}.*/{program}"), reverse=True)
     # uv knows the rest: its own Pythons, and Windows's registry.
-    search = [uv_program(), "python", "find", "--no-project", "--no-python-downloads", series]
+    search: process.Command = [
+        uv_program(),
+        "python",
+        "find",
+        "--no-project",
+        "--no-python-downloads",
+        series,
+    ]
     if (result := process.run(search, env=env, timeout=60)).ok:
         yield Path(result.stdout.strip())
 

@@ -21,7 +21,7 @@ _REMEDY = "Check the target's 'rocm' and the config's 'upstream.rocm-index'."
 
 
 def provision(plan: Plan, work: WorkDir, installer: Installer, base: Mapping[str, str]) -> toolchain.Tools:
-    venv = work.root / "sdk"
+    venv = work.sdk
     wanted = plan.toolchain.rocm or plan.key.rocm or ""
     key = digest(plan.toolchain.index, wanted, plan.key.gpus, sys.version)
     if not (work.holds("sdk", key) and host.venv_python(venv).exists()):
@@ -50,7 +50,7 @@ def install(plan: Plan, work: WorkDir, installer: Installer, venv: Path, version
     series = ".*" if version.count(".") == 1 else ""
     installer.install(venv, ["setuptools>=70.2"])  # `rocm` itself is a source archive
     requirement = f"rocm[{extras}]=={version}{series}"
-    installer.install_from(plan.toolchain.index, venv, requirement, work.root / "sdk-cache")
+    installer.install_from(plan.toolchain.index, venv, requirement, work.sdk_cache)
 
 
 def _with_bundled_libraries(env: dict[str, str], root: Path) -> dict[str, str]:

@@ -60,9 +60,8 @@ def _download(options: BuildOptions, download: Download, target: Path) -> Path:
     try:
         return net.download(download.url, target, download.sha256)
     except net.NotFoundError:
-        if not options.fetch_private:
+        if not (options.fetch_private and options.fetch_private(download, target)):
             raise
-        options.fetch_private(download, target)
         return _checked(target, download)
 
 

@@ -40,6 +40,7 @@ def prepare(shop: Workshop, project: ProjectPlan) -> None:
     shop.log.say(f"Checking out {project.name} {project.source.ref} ({commit[:12]})")
     mirrors.fetch(project.source.url, commit)  # first, so that a failure costs no earlier build its tree
     shop.work.discard_tree(project.name)
+    shop.work.record(f"{project.name}/mirrors", "")  # claims the tree, should this be killed
     used = check_out(mirrors, project.source.url, commit, folder)
     shop.work.record(f"{project.name}/mirrors", "\n".join(mirror.name for mirror in used))
     for change in apply_recipe(project.recipe, folder, shop.options.data):

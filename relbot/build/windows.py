@@ -44,12 +44,12 @@ def with_clang_cl(env: Mapping[str, str]) -> dict[str, str]:
 def bundle_runtime(env: Mapping[str, str], checkout: Path) -> None:
     """torch's DLLs load these from torch/lib, and its build does not put them there."""
     wanted = {
-        "VCTOOLSREDISTDIR": "debug_nonredist/x64/*OpenMP.LLVM/libomp140.x86_64.dll",
+        "VCTOOLSREDISTDIR": "**/libomp140.x86_64.dll",
         "LIBUV_ROOT": "bin/uv.dll",
     }
     folders = {name.upper(): value for name, value in env.items()}
     for variable, pattern in wanted.items():
-        for library in Path(folders[variable]).glob(pattern) if variable in folders else ():
+        for library in sorted(Path(folders[variable]).glob(pattern))[:1] if variable in folders else ():
             (checkout / "torch/lib").mkdir(parents=True, exist_ok=True)
             shutil.copyfile(library, checkout / "torch/lib" / library.name)
 
@@ -59,7 +59,16 @@ def _vcvars(env: Mapping[str, str]) -> Path:
     vswhere = programs / "Microsoft Visual Studio/Installer/vswhere.exe"
     if vswhere.is_file():
         needs = ["-requires", "Microsoft.VisualStudio.Component.VC.Tools.x86.x64"]
-        search = [vswhere, "-utf8", "-latest", "-products", "*", *needs, "-property", "installationPath"]
+        search: process.Command = [
+            vswhere,
+            "-utf8",
+            "-latest",
+            "-products",
+            "*",
+            *needs,
+            "-property",
+            "installationPath",
+        ]
         if found := process.run(search, env=env, timeout=60).stdout.strip():
             return Path(found) / "VC/Auxiliary/Build/vcvars64.bat"
     raise BuildError("Visual Studio's C++ tools are not installed.", _REMEDY)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,6 +48,18 @@ class WorkDir:
         return self.root / "downloads"
 
     @property
+    def trees(self) -> Path:
+        return self.root / "src"
+
+    @property
+    def sdk(self) -> Path:
+        return self.root / "sdk"
+
+    @property
+    def sdk_cache(self) -> Path:
+        return self.root / "sdk-cache"
+
+    @property
     def scratch(self) -> Path:
         return self.other_scratch or self.root / "scratch"
 
@@ -66,7 +79,11 @@ class WorkDir:
         return f"{lock.st_dev}-{lock.st_ino}"
 
     def source(self, project: str) -> Path:
-        return self.root / "src" / project
+        return self.trees / project
+
+    def is_entry(self, path: Path) -> bool:
+        """Whether `path` is named as relbot names mirrors, kept wheels and downloads."""
+        return bool(re.fullmatch(r"[0-9a-f]{24}|.*-[0-9a-f]{10}\.git", path.name))
 
     def holds(self, name: str, key: str) -> bool:
         """Whether the step `name` was last finished with the inputs `key`."""
@@ -88,8 +105,8 @@ class WorkDir:
 
     def discard_tree(self, project: str) -> None:
         self.forget(f"{project}/tree")
-        host.remove_tree(self.state / project)
         host.remove_tree(self.source(project))
+        host.remove_tree(self.state / project)
 
     def refuse_if_foreign(self) -> None:
         if (self.root / _LOCK).exists():

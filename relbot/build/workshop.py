@@ -90,7 +90,7 @@ class Workshop:
 
     def _compilers(self, project: ProjectPlan) -> list[Path]:
         # The environment comes and goes, and must not decide which compiler is found.
-        env = self.plain_env(project) | {"PATH": project.recipe.env.get("PATH", self.tools.env["PATH"])}
+        env = self.plain_env(project) | {"PATH": self.tools.env["PATH"]}
         commands = [compiler_command(env, name) for name in ("CC", "CXX")]
         found = [Path(command[0]) for command in commands if command]
         if clang := toolchain.hip_clang(env):

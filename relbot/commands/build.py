@@ -2,7 +2,9 @@
 
 import argparse
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 from relbot import console, host
 from relbot.build.options import BuildOptions
@@ -11,6 +13,7 @@ from relbot.config import loading
 from relbot.config.loading import Repository
 from relbot.errors import UsageError
 from relbot.model.plan import Plan
+from relbot.model.recipe import Download
 from relbot.recipes.catalogue import Catalogue
 from relbot.stores.opening import open_store
 
@@ -50,6 +53,7 @@ def options_from(args: argparse.Namespace, repository: Repository, out: Path) ->
         cache=settings.cache,
         remote_cache=settings.remote_cache,
         disk_limit_gb=settings.disk_limit_gb,
+        fetch_private=partial(_fetch_private, repository.root),
     )
 
 
@@ -85,6 +89,21 @@ def _tested_elsewhere(plan: Plan, repository: Repository) -> bool:
         plan.key.python in target.python and Catalogue(repository.data).archs(target.arch) == plan.key.archs
         for target in separate
     )
+
+
+def _fetch_private(root: Path, download: Download, target: Path) -> bool:
+    from relbot.stores.github.location import locate
+    from relbot.stores.github.store import GitHubStore
+
+    try:
+        store = GitHubStore(locate(None, root))
+    except UsageError:  # this is no clone of a GitHub repository
+        return False
+    releases = f"{store.url}/releases/download/"
+    if not download.url.startswith(releases):  # the token is for this repository alone
+        return False
+    store.save_asset(unquote(download.url.removeprefix(releases).partition("/")[0]), download.name, target)
+    return True
 
 
 def _path(text: str) -> Path | None:
