@@ -12,7 +12,7 @@ _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 _AUTHORIZATION = re.compile(r"(authorization:\s*(?:basic|bearer|token)\s+)\S+", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]|~$]|^[-+=]|(?<=^\d)[.)](?!\S)")
-_LINKED_BY_GITHUB = re.compile(r"(@|#|\bGH-|\bwww|:(?=//|[a-z0-9_+-]+:))", re.IGNORECASE)
+_LINKED_BY_GITHUB = re.compile(r"(@|#|GH-|www|:(?=//|[a-z0-9_+-]+:))", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
 
 

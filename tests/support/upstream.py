@@ -30,7 +30,8 @@ class Repository:
         for ref in refs:
             self._commits += 1
             kind = "" if ref.startswith("refs/") else "refs/heads/" if "release/" in ref else "refs/tags/"
-            script += f"commit {kind}{ref}\ncommitter relbot <relbot@example.invalid> {self._commits} +0000\ndata 0\n"
+            script += f"commit {kind}{ref}\n"
+            script += f"committer relbot <relbot@example.invalid> {self._commits} +0000\ndata 0\n"
             for name, content in (files or {}).items():
                 script += f"M 644 inline {name}\ndata {len(content)}\n{content}\n"
         self.git("fast-import", "--quiet", "--force", stdin=script)

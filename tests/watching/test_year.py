@@ -55,11 +55,11 @@ def runners_work(runner, chance):
         luck = chance.random()
         if luck < 0.15:
             continue  # still compiling
-        if luck < 0.25:
+        if luck < 0.30:
             runner.is_lost(dispatch)
-        elif luck < 0.33:
+        elif luck < 0.42:
             runner.is_lost(dispatch, "cancelled", reported=False, started=False)
-        elif luck < 0.40:
+        elif luck < 0.52:
             runner.fails(dispatch, NETWORK_LOG)
         else:
             runner.passes(dispatch)
@@ -91,7 +91,11 @@ def test_every_wanted_build_is_published_once(relbot, hub, world, runner, monkey
     assert {ReleaseTag.parse(release.tag).revision for release in hub.releases} == {1}
     _previews_are_weekly([plan.key for plan in plans if plan.key.preview and plan.key.arch == "gfx906"])
     titles = [issue.title for issue in hub.issues]
-    assert len(titles) == len(set(titles)) > 10
+    assert len(titles) == len(set(titles))
+    failed = {ReleaseTag.parse(run.title).key.slot for run in hub.runs if run.conclusion != "success"}
+    markers = [FailureMarker.read(issue.body) for issue in hub.issues]
+    assert {marker.build.key.slot for marker in markers if marker} == failed
+    assert len(failed) >= 5
     assert {"ROCm 7.14 is out", "ROCm 10.0 is out"} <= set(titles)
     assert not [issue.title for issue in hub.issues if issue.open and FailureMarker.read(issue.body)]
     assert relbot("generate", "--check").code == 0
