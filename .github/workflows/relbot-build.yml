@@ -146,23 +146,31 @@ jobs:
           fi
           uv tool install --python '>=3.11' "$RELBOT_SOURCE"
           echo "$UV_TOOL_BIN_DIR" >> "$GITHUB_PATH"
+      - name: Fetch the plan
+        if: needs.plan.outputs.build == 'true'
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: plan
+          path: relbot-plan
+      # Its findings are shown on the run's page. The labels and the token can be proven without ROCm.
+      - name: Preflight for the real build
+        if: inputs.rehearse && needs.plan.outputs.build == 'true'
+        continue-on-error: true
+        timeout-minutes: 10
+        run: exec relbot build --plan relbot-plan/plan.json --dry-run
       - name: Rehearse
         if: inputs.rehearse
         timeout-minutes: 20
         env:
           ARCH: ${{ inputs.arch }}
         run: exec relbot rehearse --arch="$ARCH" --out relbot-dist
-      - name: Fetch the plan
-        if: ${{ !inputs.rehearse }}
-        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: plan
-          path: relbot-plan
       # The step ends before its job does, which leaves time to hand over the log.
       # `exec` lets relbot hear a cancellation and stop the compilers.
       - name: Build
         if: ${{ !inputs.rehearse }}
         timeout-minutes: ${{ fromJSON(needs.plan.outputs.timeout-minutes) }}
+        env:
+          GITHUB_TOKEN: ${{ github.token }} # fetches a wheel to reuse, if the repository is private
         run: exec relbot build --plan relbot-plan/plan.json --out relbot-dist
       - name: Verify
         if: ${{ !inputs.rehearse && needs.plan.outputs.separate-test != 'true' }}
