@@ -79,10 +79,23 @@ def _publish_own_draft(client: Client, release: NewRelease) -> Json:
         _check_complete(client, draft, release)
         release.last_check()
     except BaseException:
-        with suppress(RelbotError):
-            client.write_once("delete the draft", lambda repo: repo.get_release(draft["id"]).delete_release())
+        _discard(client, draft)
         raise
-    # From here the draft is never deleted on a fault: it may have been published.
+    try:
+        return _make_public(client, draft, release, body)
+    except ApiError as problem:
+        # After any other fault the draft stays: it may have been published.
+        if "tag_name was used" in problem.detail and not find_published(client, release.tag):
+            _discard(client, draft)
+        raise
+
+
+def _discard(client: Client, draft: Json) -> None:
+    with suppress(RelbotError):
+        client.write_once("delete the draft", lambda repo: repo.get_release(draft["id"]).delete_release())
+
+
+def _make_public(client: Client, draft: Json, release: NewRelease, body: str) -> Json:
     return client.write(
         f"publish the release {release.tag}",
         lambda repo: (

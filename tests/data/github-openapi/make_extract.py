@@ -15,7 +15,7 @@ actions/get-workflow-run actions/list-jobs-for-workflow-run actions/list-workflo
 git/create-ref git/delete-ref git/get-ref git/list-matching-refs
 issues/create issues/create-comment issues/list-comments issues/list-for-repo issues/update
 repos/create-release repos/delete-release repos/delete-release-asset repos/generate-release-notes repos/get
-repos/get-latest-release repos/get-release-asset repos/get-release-by-tag repos/list-commits
+repos/get-latest-release repos/get-pages repos/get-release-asset repos/get-release-by-tag repos/list-commits
 repos/list-release-assets repos/list-releases repos/update-release repos/upload-release-asset
 """
 PROSE = {"description", "summary", "title", "example", "examples", "externalDocs", "tags"}

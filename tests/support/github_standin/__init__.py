@@ -6,7 +6,7 @@
         hub.releases, hub.tags      hub.add_release(tag, {"name": b"bytes"}), hub.published(tag).files
         hub.issues                  hub.add_issue(title, body, labels, author="stranger")
         hub.runs, hub.dispatches    hub.add_run(title, ...).add_job(...); run.finish("failure")
-        hub.site                    a folder, served at hub.site_url as Pages would
+        hub.site                    the folder served at hub.site_url; Pages is off until it exists
         hub.fail("502-after", "POST", "/issues$")       or at=N, the Nth request from now; see FAULTS
         hub.violations()            traffic that GitHub's OpenAPI description does not allow
 

@@ -41,7 +41,7 @@ class Request:
 
 
 class RefusalError(Exception):
-    def __init__(self, status, message, **error):
+    def __init__(self, status, message, /, **error):
         body = {
             "message": message,
             "documentation_url": "https://docs.github.com/rest",

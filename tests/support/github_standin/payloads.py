@@ -46,7 +46,7 @@ def ref(hub, name):
 def commit(hub):
     person = {"name": BOT, "date": stamp(hub.last_commit)}
     details = blank("commit")["commit"] | {"author": person, "committer": person}
-    return blank("commit") | {"sha": TIP, "commit": details}
+    return blank("commit") | {"sha": TIP, "commit": details, "author": user(BOT), "committer": user(BOT)}
 
 
 def _shown_tag(release):

@@ -4,6 +4,7 @@ import re
 
 from tests.support.github_standin import payloads
 from tests.support.github_standin.messages import RefusalError, Reply, Routes, invalid, one, paged
+from tests.support.github_standin.openapi import blank
 from tests.support.github_standin.state import TIP, TOKEN, now
 
 route = Routes()
@@ -59,6 +60,13 @@ def _choose_latest(hub, release, fields):
 @route("GET", "")
 def get_repository(hub, request):
     return Reply(200, payloads.repository(hub))
+
+
+@route("GET", "/pages")
+def get_pages(hub, request):
+    if not (request.token and hub.site.is_dir()):
+        raise RefusalError(404, "Not Found")
+    return Reply(200, blank("page") | {"html_url": hub.site_url, "build_type": "workflow"})
 
 
 @route("GET", "/commits")

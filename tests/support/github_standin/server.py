@@ -31,7 +31,8 @@ class GitHubStandIn(State):
         super().__init__(repository)
         self.requests = []
         self.before_request = lambda request: None  # runs outside the lock, so it may make requests itself
-        self.keeps_uploads = True  # False: uploads are hashed and thrown away
+        self.largest_kept = float("inf")  # a larger upload is hashed and thrown away
+        self.crashes = []  # of the stand-in itself, which a client would take for a dropped connection
         self.closing = threading.Event()
         self._faults = []
         self._blobs = []
@@ -89,8 +90,8 @@ class GitHubStandIn(State):
         self._faults.clear()
 
     def violations(self):
-        # Injected faults, and what they leave behind, are outside the description.
-        return [problem for request in self.api_requests for problem in openapi.violations(request)]
+        found = [problem for request in self.api_requests for problem in openapi.violations(request)]
+        return self.crashes + found
 
     def redirect_to_blob(self, content):
         self._blobs.append(content)

@@ -6,6 +6,7 @@ import mimetypes
 import re
 import shutil
 import threading
+import traceback
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -23,6 +24,10 @@ class Server(ThreadingHTTPServer):
         self.hub, self.serves_blobs = hub, serves_blobs
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        self.hub.crashes.append(traceback.format_exc())
+        super().handle_error(request, client_address)
 
     def stop(self):
         self.shutdown()
@@ -51,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
             hub.closing.wait()
             raise ConnectionAbortedError
         if self.command == "POST" and _UPLOAD.search(request.path):
-            request.upload = self._receive(hub.new_blob(), size, hub.keeps_uploads)
+            request.upload = self._receive(hub.new_blob(), size, size <= hub.largest_kept)
         else:
             request.body = self.rfile.read(size)
         reply = hub.answer(request)
