@@ -19,6 +19,7 @@ from relbot.install.sources import Source
 from relbot.machine.python import Interpreter, describe, target_python
 from relbot.model.names import BuildKey
 from relbot.model.receipt import Receipt
+from relbot.notes.requirements import official_advice
 from relbot.recipes.catalogue import Catalogue
 from relbot.recipes.query import Query
 
@@ -115,8 +116,10 @@ def _show(order: Order) -> None:
         lines.append(f"--extras would add {', '.join(optional)}.")
     lines += [f"Tested on {text.one_line(build.tested_on)}."] if build.tested_on else []
     lines.append(f"Notes: {build.url}")
+    lines += [f"  - {text.one_line(note)}" for note in build.notes]
     if build.official_wheel:
-        lines.append(f"An official wheel may serve you better: {text.one_line(build.official_wheel)}")
+        advice = official_advice(text.one_line(build.official_wheel))
+        lines.append(f"An official wheel may serve you better: {advice}")
     console.log("\n".join(lines))
     for caution in cautions.about_build(build, order.needs):
         console.warn(text.one_line(caution))

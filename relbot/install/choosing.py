@@ -11,6 +11,7 @@ from relbot.install.needs import Needs
 from relbot.install.sources import REMEDY, Source
 from relbot.model.catalogue import Build, newness
 from relbot.model.names import TORCH, BuildKey, ReleaseTag
+from relbot.notes.requirements import official_advice
 from relbot.stores.builds import UnreadableReleaseError
 
 _NEAREST = 3
@@ -92,7 +93,7 @@ def _nothing_fits(
     source: Source, needs: Needs, candidates: list[ReleaseTag], official_wheels: Mapping[str, str]
 ) -> NothingFitsError:
     remedies = [
-        f"An official wheel serves {arch}: {official_wheels[arch]}"
+        f"An official wheel serves {arch}: {official_advice(official_wheels[arch])}"
         for arch in needs.archs
         if official_wheels.get(arch)
     ]

@@ -75,6 +75,8 @@ class Build(Record):
     official_wheel: str = ""
     tested_on: str | None = None  # the card; None if nothing ran on a GPU
     tested_arch: str | None = None
+    tested_kernel: str | None = None
+    notes: tuple[str, ...] = ()
     failed_checks: tuple[str, ...] = ()
     rehearsal: bool = False
     yanked: str | None = None  # the reason
@@ -124,6 +126,8 @@ class Build(Record):
                 official_wheel=plan.advice.official_wheel,
                 tested_on=verification.card if verification else None,
                 tested_arch=verification.card_arch if verification else None,
+                tested_kernel=verification.kernel if verification else None,
+                notes=tuple(note.text for note in plan.advice.notes),
                 failed_checks=tuple(check.title for check in checks if check.outcome == "failed"),
                 rehearsal=plan.rehearsal,
             )

@@ -72,7 +72,7 @@ def _wheels(build: Build, index_url: str | None, installer: str) -> str:
         return _pip(build, [*_given_torch(build), *map(_link, build.main_wheels)], installer)
     # pip takes the highest version of all its indexes. Only the full pins keep a newer torch out.
     pins = [*_given_torch(build), *(wheel.pin for wheel in build.main_wheels)]
-    return _pip(build, pins, f"{installer} --extra-index-url {_quote(build, index_url)}")
+    return _pip(build, pins, f"{installer}{_joint(build)}--extra-index-url {_quote(build, index_url)}")
 
 
 def _sdk(build: Build, installer: str) -> list[str]:
@@ -88,8 +88,11 @@ def _link(wheel: Wheel) -> str:
 
 
 def _pip(build: Build, requirements: Iterable[str], start: str = PIP) -> str:
-    joint = " `\n  " if build.key.os == "windows" else " \\\n  "
-    return joint.join([start, *(_quote(build, requirement) for requirement in requirements)])
+    return _joint(build).join([start, *(_quote(build, requirement) for requirement in requirements)])
+
+
+def _joint(build: Build) -> str:
+    return " `\n  " if build.key.os == "windows" else " \\\n  "
 
 
 def _kernels(build: Build, archive: File) -> list[str]:

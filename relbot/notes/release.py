@@ -10,7 +10,7 @@ from relbot.model.catalogue import Build
 from relbot.model.manifest import Manifest, Verification
 from relbot.model.names import CONSTRAINTS_FILE
 from relbot.notes import commands
-from relbot.notes.requirements import requirements
+from relbot.notes.requirements import OFFICIAL_GUIDES, requirements
 
 # GitHub takes 125,000 characters. The rest is room for the banner of a withdrawal.
 MAX_CHARACTERS = 115_000
@@ -35,6 +35,7 @@ def render_notes(
         "verification": manifest.verification or Verification(checks=()),
         "requirements": requirements(build),
         "commands": commands,
+        "official_guides": OFFICIAL_GUIDES,
         "constraints_url": asset_url(CONSTRAINTS_FILE),
         "index_url": index_url,
         "issues_url": None if repository_url.startswith("file:") else f"{repository_url.rstrip('/')}/issues",

@@ -2,6 +2,16 @@
 
 from relbot.model.catalogue import Build
 
+# Where a recipe's `official_wheel` leads.
+OFFICIAL_GUIDES = {
+    "AMD's instructions": "https://github.com/ROCm/TheRock/blob/main/RELEASES.md",
+    "PyTorch's instructions": "https://pytorch.org/get-started/locally/",
+}
+
+
+def official_advice(official_wheel: str) -> str:
+    return "\n".join([official_wheel, *(f"  {name}: {url}" for name, url in OFFICIAL_GUIDES.items())])
+
 
 def requirements(build: Build) -> list[tuple[str, str]]:
     """(what, which) in plain text. Floors and libraries are those read from the binaries."""
@@ -16,6 +26,8 @@ def requirements(build: Build) -> list[tuple[str, str]]:
     if key.rocm:
         rows.append(("ROCm", _rocm(build)))
         rows.append(("Driver", _LINUX_DRIVER if linux else "AMD's graphics driver"))
+    if build.tested_on and build.tested_kernel and linux:
+        rows.append(("Kernel", f"tested with {build.tested_kernel}"))
     if "vulkan" in key.archs:
         rows.append(("Driver", "a Vulkan driver and loader"))
     if linux:

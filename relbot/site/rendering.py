@@ -16,7 +16,7 @@ from relbot.model.catalogue import Build, Catalogue
 from relbot.model.names import BACKENDS_WITHOUT_ROCM, CONSTRAINTS_FILE
 from relbot.model.status import Cell
 from relbot.notes import commands
-from relbot.notes.requirements import requirements
+from relbot.notes.requirements import OFFICIAL_GUIDES, requirements
 from relbot.recipes.catalogue import Gpu
 
 
@@ -55,6 +55,7 @@ def render_page(
         issues_url=catalogue.issues,
         rehearsal=rehearsal,
         commands=commands,
+        official_guides=OFFICIAL_GUIDES,
         requirements=requirements,
         constraints_url=lambda build: f"{build.wheels[0].url.rpartition('/')[0]}/{CONSTRAINTS_FILE}",
         style=style,
@@ -112,7 +113,7 @@ def _published_cells(sections: Sequence[Section]) -> list[Cell]:
 
 
 def _line(value: object) -> str:
-    return text.shorten(text.one_line(str(value)), 600)
+    return text.shorten(text.one_line(str(value)), 1500)
 
 
 def _resource(name: str) -> str:

@@ -7,10 +7,21 @@ import tarfile
 import zipfile
 from datetime import UTC, datetime
 
-from relbot.model.manifest import Artifact, CheckResult, Manifest, Measurement, Requirements, Verification
-from relbot.model.names import MAIN_PROJECTS, BuildKey
-from relbot.model.plan import Plan, ProjectPlan, Source
+from relbot.model.manifest import (
+    Artifact,
+    CheckResult,
+    Manifest,
+    Measurement,
+    Requirements,
+    ToolchainSeen,
+    Verification,
+)
+from relbot.model.names import MAIN_PROJECTS, YANKED_SUFFIX, BuildKey
+from relbot.model.plan import Plan, ProjectPlan, Source, Toolchain
 from relbot.model.recipe import Advice
+from relbot.model.yank import with_banner
+from relbot.notes.release import constraints
+from relbot.stores.folder import ReleaseRecord
 
 NOW = datetime(2026, 1, 22, tzinfo=UTC)
 ON_A_CARD = Verification(
@@ -84,9 +95,10 @@ def make_release(
 ):
     """(manifest, {asset name: bytes}). `plan` and `fields` replace fields of the plan and the manifest."""
     key = BuildKey(torch=torch, rocm=rocm, archs=tuple(arch.split(",")), python=python, os=os)
+    _, minor, patch = torch.split(".", 2)
     assets, artifacts, planned = {}, [], []
     for project in projects:
-        upstream = f"0.{int(torch.split('.')[1]) + 15}.0" if project == "torchvision" else torch
+        upstream = f"0.{int(minor) + 15}.{patch}" if project == "torchvision" else torch
         version = f"{upstream}+{key.label}" + (f".{revision}" if revision > 1 and project in rebuilt else "")
         needs = requires if project == "torch" else [f"torch=={torch}"]
         name, assets[name], assets[f"{name}.metadata"] = wheel(project, version, *needs, tag=wheel_tag)
@@ -121,3 +133,32 @@ def _artifact(name, content, kind, **fields):
     return Artifact(
         name=name, kind=kind, size=len(content), sha256=sha256(content), requires_python=python, **fields
     )
+
+
+def add_release(store_path, *arguments, replace=None, **fields):
+    """Puts a release in a folder store, and returns its manifest. `replace` swaps or drops assets."""
+    manifest, assets = make_release(*arguments, **fields)
+    folder = store_path / "releases" / str(manifest.plan.tag)
+    folder.mkdir(parents=True)
+    ReleaseRecord(title="", body="", prerelease=False, published_at=NOW).save(folder / ".release.json")
+    for name, content in (
+        assets | {"constraints.txt": constraints(manifest).encode()} | (replace or {})
+    ).items():
+        if content is not None:
+            (folder / name).write_bytes(content)
+    return manifest
+
+
+def withdraw(store, manifest, reason):
+    store.edit_notes(str(manifest.plan.tag), "Withdrawn", with_banner("", reason))
+    store.add_tag(f"{manifest.plan.tag}{YANKED_SUFFIX}")
+
+
+def sdk_build(index):
+    """The fields of a release that was built on ROCm's pip packages."""
+    return {
+        "rocm": "7.14",
+        "requires": ["rocm[libraries]==7.14.0"],
+        "plan": {"toolchain": Toolchain(kind="pip", rocm="7.14", index=index)},
+        "toolchain": ToolchainSeen(rocm="7.14.0"),
+    }

@@ -1,0 +1,131 @@
+from pathlib import Path
+
+import pytest
+
+from relbot.model.manifest import Requirements
+from relbot.model.plan import ProjectPlan
+from relbot.model.recipe import Download
+from relbot.stores.folder import FolderStore
+from tests.support.downloads import make_release, sdk_build, withdraw
+from tests.support.installing import PYTHON
+
+
+def chosen(install, *arguments, **options):
+    return install("--dry-run", *arguments, **options).out.strip()
+
+
+def tag(manifest):
+    return str(manifest.plan.tag)
+
+
+def test_the_newest_build_that_fits_wins_from_every_kind_of_source(publish, install, relbot, environment):
+    publish("2.9.1")
+    publish("2.10.0")
+    wanted = publish("2.10.0", revision=2)
+    withdraw(FolderStore(Path("store")), publish("2.10.0", revision=3), "Wrong sums.")
+    broken = publish("2.11.0", replace={"manifest.json": b"{"})
+    publish("2.12.0", python="3.9")
+    publish("2.12.0", rocm="7.14")
+    publish("2.12.0", os="windows")
+    publish("2.12.0", arch="gfx1036")  # only the integrated GPU's
+    publish("2.12.0", requirements=Requirements(glibc="2.99"))
+    publish("2.13.0", wheel_tag="py3-none-linux_riscv64")
+    publish("2.14.0rc1")
+    relbot("index", "--store", "store")
+    before = environment.snapshot()
+    for source in ("store", "store/site", Path("store/site/catalogue.json").absolute().as_uri()):
+        outcome = install("--dry-run", source=source)
+        assert outcome.out.strip() == tag(wanted)
+        assert (
+            "withdrawn: Wrong sums." in outcome.err and f"{tag(broken)}, which cannot be read" in outcome.err
+        )
+    assert environment.snapshot() == before
+
+
+def test_options_stand_in_for_what_was_found(publish, install):
+    publish()
+    for option, value, fields in (
+        ("--torch", "v2.9", {"torch": "2.9.0"}),
+        ("--torch", "2.11.0rc1", {"torch": "2.11.0rc1"}),
+        ("--rocm", "6.4", {"rocm": "6.4"}),
+        ("--arch", "mi50", {"arch": "gfx1030,gfx906"}),
+        ("--arch", "cpu", {"arch": "cpu", "rocm": None}),
+        ("--arch", "gfx942", {"arch": "gfx942"}),
+    ):
+        assert tag(publish(**fields)) == chosen(install, option, value)
+
+
+def test_a_pip_sdk_build_needs_no_rocm_on_the_system(publish, install, web):
+    publish()
+    assert tag(publish(**sdk_build(web.url))) == chosen(install)
+
+
+def test_with_two_cards_a_build_for_both_is_preferred(publish, install, machine):
+    machine.add_gpu("gfx906")
+    publish()
+    assert "no code for your gfx906" in install("--dry-run").err
+    assert tag(publish("2.9.1", "gfx1010,gfx906")) == chosen(install)
+
+
+def test_a_repository_needs_no_token_and_few_requests(hub, install, monkeypatch):
+    for torch in ("2.8.0", "2.9.0", "2.10.0"):
+        manifest, assets = make_release(torch, python=PYTHON)
+        hub.add_release(tag(manifest), assets)
+    monkeypatch.delenv("GITHUB_TOKEN")
+    for source in (hub.repository, f"{hub.web}/releases", ""):
+        hub.requests.clear()
+        assert chosen(install, source=source) == tag(manifest)
+        assert [request.host for request in hub.requests] == ["api", "web", "blobs"]
+
+
+def test_when_nothing_fits_the_nearest_are_explained(publish, install):
+    publish(python="3.9")
+    publish(rocm="6.4")
+    publish(python="3.9", rocm="6.3", os="windows")
+    publish(python="3.9", rocm="6.4")
+    message = install(code=1).err
+    assert "gfx1010 (AMD Radeon RX 5700 XT), ROCm 7.2.4" in message
+    assert f"it needs Python 3.9, and this environment has {PYTHON}" in message
+    assert "it needs ROCm 6.4, and this machine has 7.2.4" in message
+    assert "Windows" not in message and "An official wheel serves gfx1010" in message
+
+
+GIVEN = Download(name="torch-2.10.0+theirs-py3-none-any.whl", url="", sha256="0" * 64)
+THEIR_TORCH = ProjectPlan(
+    name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, given=GIVEN
+)
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"arch": "gfx906"}, "It has builds for: gfx906."),
+        ({"torch": "2.11.0rc1"}, "takes --torch 2.11.0rc1"),
+        ({"requirements": Requirements(glibc="2.100")}, "needs glibc 2.100"),
+        (
+            {"requirements": Requirements(glibcxx="3.4.32")},
+            "GLIBCXX_3.4.32, and this system's ends at 3.4.30",
+        ),
+        ({"projects": ["torchvision"], "plan": {"projects": (THEIR_TORCH,)}}, "must be installed first"),
+    ],
+)
+def test_each_misfit_is_named(publish, install, machine, fields, reason):
+    machine.write("usr/lib64/libstdc++.so.6", "GLIBCXX_3.4.9\0GLIBCXX_3.4.30\0")
+    publish(**fields)
+    assert reason in install(code=1).err
+
+
+def test_what_would_still_stop_torch_is_said(publish, install, machine, monkeypatch):
+    publish()
+    monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "10.3.0")
+    (machine.root / "dev/kfd").unlink()
+    message = install("--dry-run").err
+    for words in ("not tested on a GPU", "no rocBLAS kernels for gfx1010", "HSA_OVERRIDE", "no /dev/kfd"):
+        assert words in message
+    machine.add_rocm("7.2.4", kernels=["gfx1010"])
+    assert "no rocBLAS kernels" not in install("--dry-run").err
+
+
+@pytest.mark.parametrize("source", ["", "no such thing", "./absent", "x" * 5000], ids=lambda text: text[:9])
+def test_a_bad_source_gets_a_remedy(install, source):
+    assert "OWNER/NAME" in install(source=source, code=2).err

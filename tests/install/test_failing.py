@@ -1,0 +1,108 @@
+"""Every failure gets a clear message, and leaves the environment byte for byte as it was."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from relbot import net
+from relbot.commands import install as command
+from relbot.datafiles import DataFiles
+from relbot.machine.python import describe
+from relbot.recipes.catalogue import Catalogue
+from relbot.site.pipeline import build_site
+from relbot.stores.folder import FolderStore
+from tests.support import downloads
+from tests.support.downloads import sdk_build
+
+LAST_WHEEL = "torchaudio-2.10.0+rocm7.2.gfx1010-py3-none-any.whl"
+
+
+@pytest.fixture(autouse=True)
+def nothing_changes(environment, tmp_path, monkeypatch):
+    environment.run("uv pip install torch")
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    before = environment.snapshot()
+    yield
+    assert environment.snapshot() == before
+    assert list(scratch.iterdir()) == []
+
+
+def serve(web):
+    url = f"{web.url}/site/"
+    build_site(FolderStore(Path("store")), web.root / "site", catalogue=Catalogue(DataFiles()), site_url=url)
+    return url
+
+
+def test_no_network(publish, install, web):
+    publish()
+    url = serve(web)
+    web.stop()
+    assert "no connection" in install("--yes", source=url, code=3).err
+
+
+def test_no_gpu(publish, install, machine):
+    publish()
+    shutil.rmtree(machine.root / "sys")
+    message = install("--yes", code=2).err
+    assert "Found no AMD GPU" in message and "--arch" in message
+
+
+def test_an_empty_catalogue(publish, install, web):
+    assert "has published no builds" in install("--yes", source=serve(web), code=1).err
+
+
+@pytest.mark.parametrize("name", [LAST_WHEEL, "rocblas-gfx1010.tar.gz"])
+def test_a_wrong_hash(publish, install, name):
+    publish(kernels=True, replace={name: b"something else"})
+    message = install("--yes", code=5).err
+    assert "has SHA-256" in message and "was not changed" in message
+
+
+def test_an_interrupted_download(publish, install, web):
+    publish()
+    web.cut_off.append(LAST_WHEEL.replace("+", "%2B"))
+    message = install("--yes", source=serve(web), code=3).err
+    assert "the transfer was interrupted" in message and "was not changed" in message
+
+
+def test_ctrl_c_in_a_download(publish, install, monkeypatch):
+    def interrupted(url, chunks=net._chunks):
+        yield from chunks(url)
+        if "torchaudio" in url:
+            raise KeyboardInterrupt
+
+    publish()
+    monkeypatch.setattr(net, "_chunks", interrupted)
+    assert "Interrupted" in install("--yes", code=130).err
+
+
+def test_a_kernel_archive_that_does_not_unpack(publish, install, monkeypatch):
+    monkeypatch.setattr(downloads, "kernel_archive", lambda arch: b"not an archive")
+    publish(kernels=True)
+    assert "not a tar archive" in install("--yes", code=5).err
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_a_dependency_that_cannot_be_had_leaves_no_sdk_behind(publish, install, amd_index, installer):
+    publish(**sdk_build(amd_index) | {"requires": ["absent-package"]})
+    assert "absent-package" in install("--yes", installer=installer, code=3).err
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_no_other_index_fills_a_gap_in_amds(publish, install, web, rival, amd_index, installer, monkeypatch):
+    shutil.rmtree(web.root / "amd/rocm-sdk-core")
+    for name in ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_INDEX"):
+        monkeypatch.setenv(name, rival)
+    publish(**sdk_build(amd_index))
+    assert "could not get rocm[" in install("--yes", installer=installer, code=3).err
+    assert [path for path in web.requests if path.startswith("/rival/rocm")] == []
+
+
+def test_a_python_outside_any_environment_needs_consent(publish, install, monkeypatch):
+    monkeypatch.setattr(command, "describe", lambda python: replace(describe(python), in_venv=False))
+    publish()
+    assert "not in a virtual environment" in install(code=2).err

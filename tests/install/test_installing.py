@@ -1,0 +1,141 @@
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from relbot.model.plan import ProjectPlan
+from relbot.model.receipt import Receipt
+from relbot.model.recipe import Advice, Download
+from tests.support.downloads import add_release, make_release, sdk_build, sha256, wheel
+from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, Environment
+
+LABEL = "+rocm7.2.gfx1010"
+OURS = {"torch": f"2.10.0{LABEL}", "torchvision": f"0.25.0{LABEL}", "torchaudio": f"2.10.0{LABEL}"}
+PIP = "python -m pip"
+
+
+def variable(environment, name, **variables):
+    return environment.run(f"python -c 'import os; print(os.getenv(\"{name}\"))'", **variables)
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_a_release_on_github_replaces_the_cuda_torch(hub, install, environment, installer, monkeypatch):
+    manifest, assets = make_release(python=PYTHON)
+    hub.add_release(str(manifest.plan.tag), assets)
+    monkeypatch.delenv("GITHUB_TOKEN")
+    environment.run("uv pip install torch")
+    log = install(source=hub.repository, installer=installer).err
+    assert f"replaces {NEWER_CUDA_TORCH}" in log and "Downloading torch-" in log
+    assert environment.versions == OURS | {"filelock": "3.0"}
+    receipt = Receipt.find(environment.path)
+    assert (receipt.versions, receipt.source, receipt.constraints) == (OURS, hub.repository, None)
+    assert f"torch @ {hub.web}/releases/download/" in environment.run("uv pip freeze")
+    environment.run("uv pip uninstall torch")
+    assert list(environment.site_packages.glob("torch-*")) == []
+
+
+def test_the_constraint_is_what_keeps_torch_in_place(publish, install, environment):
+    publish()
+    install("--yes")
+    environment.run(f"{PIP} install --upgrade application torch")
+    assert "ResolutionImpossible" in environment.paste(f"{PIP} install plugin").stdout
+    address = Path(Receipt.find(environment.path).constraints).as_uri()
+    assert "No solution" in environment.paste("uv pip install plugin", UV_CONSTRAINT=address).stdout
+    assert environment.versions == OURS | {"filelock": "3.0", "application": "1.0"}
+
+    install("--no-constraint")
+    environment.run(f"{PIP} install plugin")
+    assert environment.versions["torch"] == NEWER_CUDA_TORCH
+
+
+def test_an_upgrade_moves_the_constraint_and_keeps_pips_other_settings(
+    publish, install, environment, tmp_path
+):
+    (tmp_path / "theirs.txt").write_text("filelock==3.0\n")
+    (tmp_path / "xdg/pip").mkdir(parents=True)
+    (tmp_path / "xdg/pip/pip.conf").write_text(f"[global]\nconstraint = {tmp_path}/theirs.txt\n")
+    (environment.path / "pip.conf").write_text("[global]\ntimeout = 7\n")
+    publish()
+    install("--constraint")
+    publish(revision=2, rebuilt=["torchvision"])
+    log = install(source="", installer="pip").err
+    assert "Downloading torchvision-" in log and "Downloading torch-" not in log
+    constraints = Path(Receipt.find(environment.path).constraints)
+    assert f"torchvision==0.25.0{LABEL}.2\n" in constraints.read_text()
+    settings = (environment.path / "pip.conf").read_text()
+    assert "timeout = 7" in settings and f"= {tmp_path}/theirs.txt {constraints.as_uri()}\n" in settings
+
+
+def test_kernels_and_variables_live_in_the_environment(publish, install, environment, machine):
+    def system():
+        return {path: path.is_file() and path.read_bytes() for path in machine.root.rglob("*")}
+
+    before = system()
+    publish(kernels=True, plan={"advice": Advice(runtime_env={"A": "it's \\ é"})})
+    assert "no rocBLAS kernels" not in install().err
+    folder = Path(variable(environment, "ROCBLAS_TENSILE_LIBPATH"))
+    assert folder.is_relative_to(environment.path) and system() == before
+    assert (folder / "TensileLibrary_lazy_gfx1010.dat").read_text() == "ours"
+    assert (folder / "TensileLibrary_lazy_gfx1030.dat").read_text().startswith("system")
+    assert variable(environment, "A") == "it's \\ é" and variable(environment, "A", A="mine") == "mine"
+
+    publish("2.11.0")
+    install()
+    assert not folder.exists() and variable(environment, "ROCBLAS_TENSILE_LIBPATH") == "None"
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_sdk_comes_from_amds_index_alone(
+    publish, install, environment, web, rival, amd_index, installer, monkeypatch
+):
+    for name in ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_INDEX"):
+        monkeypatch.setenv(name, rival)
+    publish(**sdk_build(amd_index))
+    install(installer=installer)
+    assert "rocm-sdk-core==7.14.0\nrocm-sdk-device-gfx1010==7.14.0" in environment.run("uv pip freeze")
+    assert [path for path in web.requests if path.startswith("/rival/rocm")] == []
+
+
+def test_companions_bring_their_torch(publish, install, environment, web):
+    name, content, _ = wheel("torch", "2.10.0+theirs")
+    (web.root / name).write_bytes(content)
+    given = Download(name=name, url=f"{web.url}/{name}", sha256=sha256(content))
+    torch = ProjectPlan(name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, given=given)
+    publish(projects=["torchvision"], plan={"projects": (torch,)})
+    install()
+    assert environment.versions == {"torch": "2.10.0+theirs", "torchvision": OURS["torchvision"]}
+
+
+def test_extras_are_opt_in_and_then_follow_torch(publish, install, environment):
+    publish(projects=["torch", "triton"])
+    assert "--extras would add triton" in install().err and "triton" not in environment.versions
+    install("--extras")
+    publish("2.11.0", projects=["torch", "triton"])
+    install()
+    assert environment.versions["triton"] == f"2.11.0{LABEL}"
+
+
+def test_another_builders_wheel_of_the_same_version_is_replaced(publish, install, environment, tmp_path):
+    add_release(tmp_path / "other", python=PYTHON, requires=[])
+    install(source="other")
+    publish()
+    install(installer="pip")
+    (metadata,) = environment.site_packages.glob("torch-*/METADATA")
+    assert "filelock" in metadata.read_text() and "filelock" in environment.versions
+
+
+def test_on_a_terminal_it_shows_progress_and_offers_the_constraint(publish, rival, tmp_path):
+    publish()
+    environment = Environment(tmp_path / "no-pip", pip=False)
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"what?\n\n")
+    active = os.environ | {"VIRTUAL_ENV": str(environment.path), "TERM": "xterm"}
+    command = [sys.executable, "-m", "relbot", "install", "store"]
+    subprocess.run(command, stdin=terminal, stderr=terminal, env=active, check=True, timeout=120)
+    screen = os.read(keyboard, 1 << 16).decode(errors="replace")
+    os.close(keyboard), os.close(terminal)
+    assert screen.count("Prevent that? [Y/n]") == 2 and "━" in screen
+    assert Receipt.find(environment.path).constraints and environment.versions["torch"] == OURS["torch"]

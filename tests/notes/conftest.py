@@ -1,0 +1,1 @@
+from tests.support.installing import amd_index, environment, rival, web  # noqa: F401

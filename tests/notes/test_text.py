@@ -1,0 +1,141 @@
+from functools import cache
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from relbot.errors import CheckError
+from relbot.model.manifest import CheckResult, Measurement, Requirements, ToolchainSeen, Verification
+from relbot.model.recipe import Advice, Note
+from relbot.model.yank import MAX_REASON, with_banner, yank_reason
+from relbot.notes.release import constraints, render_notes
+from tests.support.downloads import ON_A_CARD, make_release
+
+REPOSITORY = "https://example.org/acme/wheels"
+
+
+def notes(*arguments, **fields):
+    manifest, _ = make_release(*arguments, **fields)
+    return render_notes(
+        manifest, asset_url=lambda name: f"{REPOSITORY}/{name}", repository_url=REPOSITORY, index_url=None
+    )
+
+
+def sections(markdown):
+    return {part.partition("\n")[0]: part for part in markdown.split("\n## ")}
+
+
+def test_the_six_parts_hold_what_a_downloader_needs():
+    measured = Requirements(glibc="2.38", glibcxx="3.4.32", other_libraries=("libmpi.so.40",))
+    parts = sections(notes(requirements=measured, toolchain=ToolchainSeen(rocm="7.2.4")))
+    expected = {
+        "What this release holds": ["gfx1010", "Radeon RX 5700 XT", "rocminfo"],
+        "What your machine needs": ["Linux", "7.2", "amdgpu", "3.12", "pip 23", "2.38", "3.4.32", "libmpi"],
+        "Warnings": ["no CUDA inside", "Never mix", "pip uninstall"],
+        "Install": ["pip install", "torch.version.hip", "is_available", "get_device_name", "constraints.txt"],
+        "How it was built": ["a" * 12, "ROCm 7.2.4", "any architecture but gfx1010", "licences"],
+        "If it does not work": ["rocminfo", "traceback", f"{REPOSITORY}/issues/new/choose"],
+    }
+    assert [
+        (part, word) for part, words in expected.items() for word in words if word not in parts[part]
+    ] == []
+
+
+@pytest.mark.parametrize("fields", [{}, {"verification": None}, {"arch": "cpu", "rocm": None}])
+def test_an_untested_build_says_so_in_its_first_line(fields):
+    assert "not tested on a GPU" in notes(**fields).partition("\n")[0]
+
+
+def test_a_tested_build_lists_each_outcome_and_its_benchmark():
+    advice = Advice(known_failures={"rnn": "MIOpen lacks it."})
+    markdown = notes(arch="gfx1010,gfx1012", verification=ON_A_CARD, plan={"advice": advice})
+    assert "not tested on a GPU" not in markdown
+    assert "The code for gfx1012 has not run on a card." in markdown
+    _, failed, passed, untested, benchmark = sections(markdown)["Test results"].split("### ")
+    assert "| RNN | GPU | Known: MIOpen lacks it. hung |" in failed
+    assert "Matmul in FP32" in passed and "NMS" in untested
+    assert "on Example card with kernel 6.12.0" in benchmark and "1,234 GFLOPS" in benchmark
+
+
+def test_a_rehearsal_says_so_before_anything_else():
+    assert notes(plan={"rehearsal": True}).startswith("> **This is a rehearsal, not PyTorch.**")
+
+
+def test_recipe_notes_and_failed_extras_are_shown():
+    advice = Advice(notes=(Note(id="a", text="Set `A_B=1` on *old* kernels.", evidence="reported"),))
+    markdown = notes(plan={"advice": advice}, failed_extras={"triton": "no such target"})
+    assert "- Set `A_B=1` on \\*old\\* kernels. *(reported)*" in markdown
+    assert "- triton: `no such target`" in markdown
+
+
+def everywhere(words, count=1):
+    return {
+        "relbot": words,
+        "failed_extras": {f"x{words}{n}": words for n in range(count)},
+        "toolchain": ToolchainSeen(system=words, tools={words: words}),
+        "requirements": Requirements(glibc=words, other_libraries=(words,) * count),
+        "verification": Verification(
+            checks=(CheckResult(id="a", title=words, on_gpu=True, outcome="failed", detail=words),) * count,
+            benchmark=(Measurement(name=words, value=float("nan"), unit=words),) * count,
+            card=words,
+            kernel=words,
+        ),
+        "plan": {
+            "advice": Advice(
+                cards=(words,),
+                notes=(Note(id="a", text=words, evidence="inferred"),) * count,
+                known_failures={"a": words},
+                official_wheel=words,
+            )
+        },
+    }
+
+
+def structure(markdown):
+    """The kinds of the tokens, without text and code, and the text outside code."""
+    blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
+    tokens = [token for block in blocks for token in block.children or [block]]
+    kinds = [token.type for token in tokens if token.type not in ("text", "code_inline")]
+    return kinds, " ".join(token.content for token in tokens if token.type == "text")
+
+
+@cache
+def harmless_structure():
+    return structure(notes(**everywhere("harmless")))[0]
+
+
+PIECES = ["@someone", "#12", "<img src=x>", "[a](https://b.c)", "`", "```", "\n# ", "|", "**", "\\", " ", "a"]
+PIECES += ["<!-- relbot-yanked schema=1 reason=x -->", "\x1b[31m", " ghp_" + "a" * 36 + " "]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join))
+def test_manifest_text_stays_text(words):
+    markdown = notes(**everywhere(f"a {words} b"))
+    kinds, prose = structure(markdown)
+    assert kinds == harmless_structure()
+    assert "@s" not in prose and "#1" not in prose
+    assert "ghp_" not in markdown.replace("\\", "") and "\x1b" not in markdown
+    assert yank_reason(markdown) is None
+
+
+def test_huge_notes_are_shortened_and_keep_their_commands():
+    markdown = notes(**everywhere("<&>" * 700, count=60))
+    assert len(with_banner(markdown, "<" * MAX_REASON)) <= 125_000
+    assert "were shortened" in markdown and "were shortened" not in notes()
+    assert sections(markdown)["Install"] == sections(notes())["Install"]
+
+
+@pytest.mark.parametrize("variables", [{"A; touch x": "1"}, {"A": "1\ntouch x"}])
+def test_a_variable_that_cannot_be_pasted_is_refused(variables):
+    with pytest.raises(CheckError, match="runtime_env"):
+        notes(plan={"advice": Advice(runtime_env=variables)})
+
+
+def test_constraints_pin_the_full_versions():
+    assert constraints(make_release()[0]).splitlines()[1:] == [
+        "torch==2.10.0+rocm7.2.gfx1010",
+        "torchvision==0.25.0+rocm7.2.gfx1010",
+        "torchaudio==2.10.0+rocm7.2.gfx1010",
+    ]

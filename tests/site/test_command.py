@@ -1,0 +1,143 @@
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.support.downloads import add_release, make_release, withdraw
+
+
+@pytest.fixture(autouse=True)
+def outside_any_repository(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def index(relbot, tmp_path, monkeypatch):
+    """Runs `relbot index` as a workflow step, and returns its outputs."""
+
+    def run(*arguments):
+        (path := tmp_path / "outputs").write_text("")
+        monkeypatch.setenv("GITHUB_OUTPUT", str(path))
+        outcome = relbot("index", "--out", "out", *arguments)
+        assert outcome.code == 0, outcome.err
+        return dict(re.findall(r"(\w+)<<\w+\n(.*)\n", path.read_text())) | {"log": outcome.err}
+
+    return run
+
+
+def publish(hub, *arguments):
+    manifest, assets = make_release(*arguments)
+    hub.add_release(str(manifest.plan.tag), assets)
+    return manifest
+
+
+def deploy(hub):
+    shutil.copytree("out", hub.site, dirs_exist_ok=True)
+
+
+def catalogue(site):
+    return json.loads((site / "catalogue.json").read_text())
+
+
+def test_a_stale_deployment_is_caught_and_tried_again(hub, index, relbot):
+    hub.site.mkdir()
+    publish(hub, "2.9.0")
+    first = index()
+    assert first["changed"] == "true"
+    absent = relbot("index", "--confirm", first["marker"], "--wait", 0)
+    assert absent.code == 5 and "Settings > Pages" in absent.err
+    deploy(hub)
+    assert relbot("index", "--confirm", first["marker"]).code == 0
+    assert index()["changed"] == "false"
+
+    publish(hub)
+    second = index()  # Pages reports success, and keeps the old files
+    stale = relbot("index", "--confirm", second["marker"], "--wait", 0)
+    assert stale.code == 5 and first["marker"] in stale.err and "next commit" in stale.err
+    assert index()["changed"] == "true"
+
+    hub.requests.clear()
+    hub.before_request = lambda _: len(hub.requests) == 1 and deploy(hub)
+    assert relbot("index", "--confirm", second["marker"], "--wait", 30).code == 0
+    assert len(hub.requests) == 2
+
+
+def test_with_pages_off_nothing_is_deployed(hub, index):
+    publish(hub)
+    outputs = index()
+    assert outputs["changed"] == "false" and "Pages is off" in outputs["log"]
+
+
+def test_only_new_releases_are_read_and_the_result_is_the_same(hub, index):
+    publish(hub, "2.9.0")
+    index()
+    deploy(hub)
+    new = publish(hub)
+    hub.requests.clear()
+    marker = index()["marker"]
+    assert {r.path.split("/")[-2] for r in hub.requests if "/download/" in r.path} == {str(new.plan.tag)}
+    (hub.site / "catalogue.json").write_text("<html>")
+    assert index()["marker"] == marker
+
+
+def test_a_withdrawal_reaches_a_reused_catalogue(hub, index, tmp_path):
+    manifest = publish(hub)
+    index()
+    deploy(hub)
+    withdraw(hub.store(), manifest, "Black images.")
+    assert index()["changed"] == "true"
+    assert catalogue(tmp_path / "out")["builds"][0]["yanked"] == "Black images."
+
+
+def test_a_passing_fault_fails_the_run_rather_than_drop_a_release(hub, relbot, tmp_path):
+    manifest = publish(hub)
+    hub.fail(403, "GET", "manifest.json")
+    outcome = relbot("index", "--out", "out")
+    assert outcome.code == 3 and str(manifest.plan.tag) in outcome.err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (None, "no manifest.json"),
+        (b"{", "not JSON"),
+        (b'{"schema": 99}', "newer relbot"),
+        (make_release("2.6.0")[1]["manifest.json"], "describes torch2.6.0"),
+        (make_release(plan={"rehearsal": True})[1]["manifest.json"], "rehearsal"),
+    ],
+    ids=["missing", "corrupt", "newer", "another's", "rehearsal"],
+)
+def test_an_unreadable_release_is_named_everywhere_and_stops_nothing(store, relbot, content, reason):
+    add_release(store.path, "2.9.0")
+    tag = str(add_release(store.path, replace={"manifest.json": content}).plan.tag)
+    outcome = relbot("index", "--store", store.path)
+    assert outcome.code == 0 and tag in outcome.err and reason in outcome.err
+    assert tag in (store.path / "site/index.html").read_text()
+    listed = catalogue(store.path / "site")
+    assert [release["tag"] for release in listed["unreadable"]] == [tag] and len(listed["builds"]) == 1
+
+
+def test_a_moved_store_gets_new_links(store, relbot, tmp_path):
+    add_release(store.path)
+    relbot("index", "--store", store.path)
+    moved = store.path.rename(tmp_path / "moved")
+    relbot("index", "--store", moved)
+    assert catalogue(moved / "site")["builds"][0]["wheels"][0]["url"].startswith(moved.as_uri())
+
+
+def test_a_dry_run_writes_nothing(store, relbot):
+    assert "Would write" in relbot("index", "--store", store.path, "--dry-run").err
+    assert not (store.path / "site").exists()
+
+
+def test_somebody_elses_page_is_not_overwritten(store, relbot, tmp_path):
+    (tmp_path / "index.html").write_text("mine")
+    assert relbot("index", "--store", store.path, "--out", tmp_path).code == 2
+    assert (tmp_path / "index.html").read_text() == "mine"
+
+
+def test_a_mistyped_store_is_not_an_empty_one(relbot):
+    outcome = relbot("index", "--store", "nowhere")
+    assert outcome.code == 2 and "no store" in outcome.err
