@@ -8,12 +8,12 @@ from relbot.model import spelling
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, metavar="FILE", help="default: .github/relbot.yml")
+    parser.add_argument("--config", type=optional_path, metavar="FILE", help="default: .github/relbot.yml")
 
 
 def add_store(parser: argparse.ArgumentParser) -> None:
     group = parser.add_mutually_exclusive_group()
-    group.add_argument("--store", type=Path, metavar="DIR", help="use a folder in place of GitHub")
+    group.add_argument("--store", type=optional_path, metavar="DIR", help="use a folder in place of GitHub")
     add_repo(group)
 
 
@@ -29,6 +29,11 @@ def add_dry_run(parser: argparse.ArgumentParser) -> None:
 
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def optional_path(text: str) -> Path | None:
+    """Path("") would mean the current folder."""
+    return Path(text) if text.strip() else None
 
 
 def spelled(normalise: Callable[[str], str]) -> Callable[[str], str | None]:
