@@ -1,3 +1,3 @@
-from relbot.cli import main
+from relbot.cli import start
 
-raise SystemExit(main())
+raise SystemExit(start())

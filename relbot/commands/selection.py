@@ -45,7 +45,8 @@ def today() -> date:
 
 def open_matrix(repository: Repository, store: Store) -> Matrix:
     planner = Planner(repository, today(), rehearsal=store.rehearsal)
-    planner.upstream.prefetch()
+    planner.prefetch()
+    planner.targets(Selection())  # a mistake in the config comes before any trouble with the store
     return Matrix(planner, store, read_history(store))
 
 

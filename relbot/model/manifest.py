@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from relbot.model.plan import Plan
 from relbot.model.record import FileName, Record, Sha256, Stored
 
@@ -76,7 +78,7 @@ class Manifest(Stored):
     relbot: str
     built_at: datetime
     artifacts: tuple[Artifact, ...]
-    toolchain: ToolchainSeen = ToolchainSeen()
+    toolchain: ToolchainSeen = Field(default_factory=ToolchainSeen)
     steps: tuple[StepCost, ...] = ()
     failed_extras: dict[str, str] = {}  # project -> its first error
     requirements: Requirements | None = None  # filled in by `verify`, as is the next

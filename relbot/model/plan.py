@@ -34,7 +34,7 @@ class ProjectPlan(Record):
     version: str  # of the wheel, with its label
     fingerprint: Fingerprint
     source: Source | None = None
-    recipe: ProjectRecipe = ProjectRecipe()
+    recipe: ProjectRecipe = Field(default_factory=ProjectRecipe)
     # The wheel of an earlier revision, attached again byte for byte.
     reuse: Download | None = None
     # Somebody else's torch wheel: built against, but not published. A local one has an empty url.
@@ -51,9 +51,9 @@ class Plan(Stored):
     revision: int = Field(ge=1)
     fingerprint: Fingerprint
     projects: tuple[ProjectPlan, ...]  # in build order, torch first
-    toolchain: Toolchain = Toolchain()
+    toolchain: Toolchain = Field(default_factory=Toolchain)
     kernels: Kernels | None = None
-    advice: Advice = Advice()
+    advice: Advice = Field(default_factory=Advice)
     gpu_test: bool = True
     torch_request: str = ""  # the `--torch` that gives this plan again
     rehearsal: bool = False

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from relbot.model.record import FileName, Record, Sha256
 
 Evidence = Literal["documented", "reported", "inferred"]
@@ -70,6 +72,6 @@ class Kernels(Record):
 class Recipe(Record):
     archs: tuple[str, ...]
     projects: dict[str, ProjectRecipe]
-    advice: Advice = Advice()
+    advice: Advice = Field(default_factory=Advice)
     kernels: Kernels | None = None
     warnings: tuple[str, ...] = ()  # doubtful combinations, for the maintainer

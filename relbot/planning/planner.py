@@ -12,7 +12,7 @@ from relbot.config.schema import NO_INDEX, Upstream
 from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH, VISION, BuildKey
 from relbot.model.plan import Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Download, Kernels, Recipe
-from relbot.model.spelling import series
+from relbot.model.spelling import LATEST, series
 from relbot.planning import fingerprint, torch_choice
 from relbot.planning.obstacles import NotYetError, UnsupportedError
 from relbot.planning.sources import Picked, pick_companions, pick_extra
@@ -41,7 +41,7 @@ class Planner:
         self.config = repository.config
         self.today = today
         self.catalogue = Catalogue(repository.data)
-        self.configured = configured_targets(repository, self.catalogue)
+        self._repository = repository
         self._rehearsal = rehearsal
         self._companions: dict[TorchChoice, dict[str, Picked | None]] = {}
         sources = self.config.upstream
@@ -49,15 +49,24 @@ class Planner:
         repositories = {name: getattr(sources, name) for name in MAIN_PROJECTS}
         self.upstream = UpstreamView(repositories, sources.rocm, sources.rocm_index, pairing, repository.root)
 
+    @cached_property
+    def configured(self) -> list[BuildTarget]:
+        return configured_targets(self._repository, self.catalogue)
+
+    def prefetch(self) -> None:
+        """Start the reads that a plan will need, so that they overlap with its other work."""
+        latest = any(target.rocm == LATEST and target.toolchain != "pip" for target in self.config.targets)
+        self.upstream.prefetch(with_rocm=latest)
+
     def targets(self, selection: Selection) -> list[BuildTarget]:
         return select(self.configured, selection, self.catalogue)
 
     def wanted(self) -> list[TorchChoice]:
-        self.upstream.prefetch()
+        self.prefetch()
         return torch_choice.wanted(self.upstream, self.config.watch, self._fork)
 
     def requested(self, request: str | None) -> TorchChoice:
-        self.upstream.prefetch()
+        self.prefetch()
         return torch_choice.requested(self.upstream, request, self._fork)
 
     def torch_version(self, choice: TorchChoice) -> str:

@@ -36,8 +36,9 @@ class UpstreamView:
     def locate(self, repository: str) -> str:
         return git.locate(repository, self._root)
 
-    def prefetch(self) -> None:
-        """Start reading the three projects side by side."""
+    def prefetch(self, *, with_rocm: bool) -> None:
+        for url in self._rocm_repositories if with_rocm else ():
+            self._start(rocm.read_versions, self.locate(url))
         for name in MAIN_PROJECTS:
             self._start(read_project, self.locate(self._repositories[name]))
 
