@@ -13,7 +13,7 @@ from relbot.model.recipe import Evidence
 
 _MAX_LENGTH = 1000
 _NOISE = {"amd", "ati", "radeon", "instinct", "rx", "graphics", "series", "gpu"}
-_DECORATION = re.compile(r"\((?:tm|r)\)|\b\d+ ?gb?\b")
+_DECORATION = re.compile(r"\((?:tm|r)\)|\b\d{1,2} ?gb?\b")
 _FEATURES = re.compile(r":(?:xnack|sramecc)[+-]", re.IGNORECASE)
 _ARCH_LIST = re.compile(r"gfx\w+(?:[\s.]+gfx\w+)+", re.IGNORECASE)
 
@@ -61,8 +61,7 @@ class CardIndex:
         words = _words(name)
         exact = self._names.get(words, {})
         matches = exact or self._containing(words)
-        # A model number of four digits names a family of cards. A shorter one may be a slip: 680 for 6800.
-        if len(matches) == 1 and (exact or any(len(word) == 4 and word.isdigit() for word in words)):
+        if len(matches) == 1 and (exact or self._is_model_number(words)):
             return next(iter(matches))
         shown = text.shorten(text.one_line(name), 60)
         if len(matches) > 1:
@@ -70,6 +69,13 @@ class CardIndex:
         nearest = matches or self._nearest(words)
         hint = f"Did you mean {_listed(nearest)}?\n" if nearest else ""
         raise UsageError(f"There is no recipe for '{shown}'.", hint + self._all())
+
+    def _is_model_number(self, words: Words) -> bool:
+        """`V620` or `7900` will do for a name. `680` may be a slip for 6800, and `5000` is a generation."""
+        digits = max((len(word) for word in words if word.isdigit()), default=0)
+        if len(words) > 1:
+            return digits >= 3
+        return digits == 4 and any(known[:1] == words for known in self._names)
 
     def _containing(self, words: Words) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -7,6 +7,14 @@ from relbot.model.names import MAIN_PROJECTS
 from relbot.recipes.reading import Source
 from relbot.recipes.schema import Rule
 
+# The checks of `relbot verify`, which lives a layer above. A test keeps the two lists equal.
+CHECK_IDS = (
+    *("import", "hip-build", "architectures", "lapack", "numpy", "cpu-training"),
+    *("vision-ops", "audio-ops", "image-decoding", "matmul-fp32", "matmul-fp16", "reductions", "convolution"),
+    *("layernorm", "batchnorm-backward", "attention", "nonzero", "unique", "rnn", "training", "nms"),
+    "partial-gpu-code",
+)
+
 
 class Library:
     def __init__(self, sources: dict[str, Source]) -> None:
@@ -75,6 +83,10 @@ class Library:
             for number, name in enumerate(names):
                 if name not in known:
                     raise source.error((key, number), f"there is no {what} '{name}'.", suggest(name, known))
+        if source.name in set(source.content.amends) - {*self.gpus, *self.extras}:
+            raise source.error(
+                ("amends",), "this file replaces the recipe that it means to amend.", "Give it another name."
+            )
         for name in source.content.extras:
             if name in MAIN_PROJECTS:
                 raise source.error(("extras", name), f"{name} is always built.", "Remove it from 'extras'.")
@@ -86,14 +98,15 @@ class Library:
             if rule.id in seen:
                 raise source.error(("rules", number), f"the id '{rule.id}' is given twice.", "Rename one.")
             seen.add(rule.id)
-            if source.bundled:
-                continue
-            for name in set(rule.project) - projects:
-                location = ("rules", number, "project")
-                raise source.error(location, f"there is no project '{name}'.", suggest(name, projects))
-            for name in set(rule.when.arch) - set(self.gpus):
-                location_ = ("rules", number, "when", "arch")
-                raise source.error(location_, f"there is no GPU '{name}'.", suggest(name, self.gpus))
+            references = (
+                (("project",), rule.project, projects, "project"),
+                (("when", "arch"), rule.when.arch, self.gpus, "GPU"),
+                (("known-failures",), rule.known_failures, CHECK_IDS, "check"),
+            )
+            for keys, names, known, what in () if source.bundled else references:
+                for name in sorted(set(names) - set(known)):
+                    message = f"there is no {what} '{name}'."
+                    raise source.error(("rules", number, *keys), message, suggest(name, known))
 
     def _check_all_are_used(self) -> None:
         extended = {name for lineage in self._lineages.values() for name in lineage[:-1]}

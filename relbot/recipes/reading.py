@@ -56,10 +56,10 @@ def _read(path: Path) -> RecipeFile:
 
 
 def _through_cache(path: Path, cached: Path) -> RecipeFile:
-    with suppress(OSError, ValueError):
-        return RecipeFile.model_validate(json.loads(cached.read_bytes()))
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return RecipeFile.model_validate(json.loads(cached.read_bytes())[cached.stem])
     document = yamlfile.read(path)
     content = document.parse(RecipeFile)
     with suppress(OSError):  # a read-only home only costs time
-        disk.write_atomically(cached, json.dumps(document.data))
+        disk.write_atomically(cached, json.dumps({cached.stem: document.data}))
     return content
