@@ -24,7 +24,15 @@ def run(args: argparse.Namespace) -> None:
     expected = Plan.load(Path(args.plan)) if args.plan else None
     store = open_store(args.store, args.repo, repository.root, dogged=console.in_actions())
     dist = Path(args.dist or "dist")
-    if release := publish(dist, store, repository.config, expected=expected, dry_run=args.dry_run):
+    release = publish(
+        dist,
+        store,
+        repository.config,
+        expected=expected,
+        demand_gpu_test=bool(expected),
+        dry_run=args.dry_run,
+    )
+    if release:
         console.set_outputs({"url": release.url})
         console.add_summary(f"Published [{text.markdown(release.title)}]({store.release_url(release.tag)}).")
         console.emit(release.url)

@@ -32,7 +32,7 @@ def refuse(heading: str, problems: Iterable[str], remedy: str = REBUILD) -> None
         raise CheckError("\n".join([f"{heading}:", *lines]), remedy)
 
 
-def receive(dist: Path, expected: Plan | None) -> Manifest:
+def receive(dist: Path, expected: Plan | None, demand_gpu_test: bool) -> Manifest:
     """The manifest, once the folder holds exactly the files that it and the plan call for."""
     if not dist.is_dir():
         raise UsageError(f"There is no folder {dist}.", "Give the folder that `relbot build --out` wrote.")
@@ -50,7 +50,7 @@ def receive(dist: Path, expected: Plan | None) -> Manifest:
     known = {*_COMPANIONS, *(artifact.name for artifact in manifest.artifacts)}
     strays = (path.name for path in entries if path.name not in known)
     refuse(f"{dist} holds files that its manifest does not list", strays, "Remove those, or build again.")
-    _require_passed(manifest, dist, gpu=expected is not None)
+    _require_passed(manifest, dist, demand_gpu_test)
     refuse("The files are not those in the manifest", _damage(dist, manifest.artifacts))
     return manifest
 
@@ -93,7 +93,7 @@ def _misfits(manifest: Manifest) -> Iterator[str]:
         yield "a kernel archive is not planned"
 
 
-def _require_passed(manifest: Manifest, dist: Path, gpu: bool) -> None:
+def _require_passed(manifest: Manifest, dist: Path, demand_gpu_test: bool) -> None:
     plan, verification = manifest.plan, manifest.verification
     if not verification or not any(check.outcome != "untested" for check in verification.checks):
         raise CheckError(f"{plan.tag} has not been verified.", f"Run `relbot verify {dist}` first.")
@@ -104,10 +104,11 @@ def _require_passed(manifest: Manifest, dist: Path, gpu: bool) -> None:
         if check.outcome == "failed" and not (check.known and check.id in plan.advice.known_failures)
     )
     refuse(f"{plan.tag} failed its checks", blocking, "Fix the build, or list the failure in the recipe.")
-    if gpu and plan.gpu_test and plan.key.gpus and not manifest.tested_on_gpu:
+    if demand_gpu_test and plan.gpu_test and plan.key.gpus and not manifest.tested_on_gpu:
         raise CheckError(
             f"The plan of {plan.tag} asks for a GPU test, and none ran.",
-            "Run `relbot verify` where the GPU is, or set `gpu-test: false` for the target.",
+            "Run `relbot verify` where the GPU is. To publish it untested, set `gpu-test: false` for the "
+            "target, or leave out --plan.",
         )
 
 

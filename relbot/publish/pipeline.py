@@ -3,6 +3,7 @@
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from relbot import console, text
@@ -19,24 +20,29 @@ _STEP = "publish"
 
 
 def publish(
-    dist: Path, store: Store, config: Config, *, expected: Plan | None = None, dry_run: bool = False
+    dist: Path,
+    store: Store,
+    config: Config,
+    *,
+    expected: Plan | None = None,
+    demand_gpu_test: bool = False,
+    dry_run: bool = False,
 ) -> Release | None:
-    """`expected` is the plan as a trusted job made it. None is returned for a dry run."""
-    if dry_run:
-        _publish(dist, store, config, expected, dry_run=True)
-        return None
-    _forget_failure(dist)
+    """`expected` is the plan as a trusted job made it. None is returned for a dry run.
+
+    With `demand_gpu_test`, a build that skipped the GPU test of its plan is refused.
+    """
+    if not dry_run:
+        _forget_failure(dist)
     try:
-        return _publish(dist, store, config, expected, dry_run=False)
+        return _publish(dist, intake.receive(dist, expected, demand_gpu_test), store, config, dry_run)
     except (RelbotError, KeyboardInterrupt) as problem:
-        _record_failure(dist, problem, expected)
+        if not dry_run:
+            _record_failure(dist, problem, expected)
         raise
 
 
-def _publish(
-    dist: Path, store: Store, config: Config, expected: Plan | None, dry_run: bool
-) -> Release | None:
-    manifest = intake.receive(dist, expected)
+def _publish(dist: Path, manifest: Manifest, store: Store, config: Config, dry_run: bool) -> Release | None:
     _check_kind(manifest.plan, store, dry_run)
     metadata = wheels.check_wheels(dist, manifest)
     notes = _notes(manifest, store, config)
@@ -48,7 +54,7 @@ def _publish(
             str(manifest.plan.tag), _title(manifest.plan), notes, key.preview, False, tuple(files)
         )
         if dry_run:
-            _rehearse(draft, manifest, store, config)
+            _try_out(draft, manifest, store, config)
             return None
         release = store.publish(_among_neighbours(draft, manifest, store))
     console.log(f"{release.tag} is published: {release.url}")
@@ -84,14 +90,17 @@ def _among_neighbours(draft: NewRelease, manifest: Manifest, store: Store) -> Ne
     if manifest.plan.tag not in ledger.published:
         neighbours.check_file_names(store, manifest, ledger)
 
-    def last_check() -> None:
-        # An upload takes minutes, in which another build may have taken one of the names.
-        neighbours.check_file_names(store, manifest, Ledger.from_tags(store.tags()), cleared=ledger)
+    # An upload takes minutes, in which another build may have taken one of the names, or the lead.
+    after_upload = cache(lambda: Ledger.from_tags(store.tags()))
+    return replace(
+        draft,
+        latest=neighbours.is_latest(manifest.plan.key, ledger),
+        last_check=lambda: neighbours.check_file_names(store, manifest, after_upload(), cleared=ledger),
+        still_latest=lambda: neighbours.is_latest(manifest.plan.key, after_upload()),
+    )
 
-    return replace(draft, latest=neighbours.is_latest(manifest.plan.key, ledger), last_check=last_check)
 
-
-def _rehearse(draft: NewRelease, manifest: Manifest, store: Store, config: Config) -> None:
+def _try_out(draft: NewRelease, manifest: Manifest, store: Store, config: Config) -> None:
     store.check_publishing(draft)
     if config.publish.private_index:
         if manifest.plan.rehearsal:

@@ -47,6 +47,7 @@ class NewRelease:
     files: tuple[Path, ...]
     # Called once the files are in place, just before the release appears. It raises to stop that.
     last_check: Callable[[], None] = lambda: None
+    still_latest: Callable[[], bool] = lambda: True  # asked after `last_check`
 
     def check_names(self) -> None:
         check_name(self.tag)

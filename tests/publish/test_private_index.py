@@ -1,4 +1,4 @@
-"""Against two real index servers: pypiserver, which would overwrite a file, and Gitea."""
+"""Against two real index servers: pypiserver and Gitea."""
 
 import socket
 import subprocess
@@ -19,7 +19,7 @@ ONE_WHEEL = {"projects": ("torch",)}
 
 
 @pytest.fixture
-def pypiserver(tmp_path, monkeypatch):
+def pypiserver(tmp_path, monkeypatch, request):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (tmp_path / "packages").mkdir()
@@ -33,7 +33,7 @@ def pypiserver(tmp_path, monkeypatch):
         "logins",
         "-a",
         "update",
-        "--overwrite",
+        *request.param,
         "--disable-fallback",
     ]
     with subprocess.Popen([need_tool("pypi-server"), "run", *options, "packages"], cwd=tmp_path) as server:
@@ -66,6 +66,7 @@ def held(url):
     }
 
 
+@pytest.mark.parametrize("pypiserver", [["--overwrite"]], indirect=True)
 def test_the_upload_can_be_repeated_and_never_replaces_a_file(relbot, pypiserver, monkeypatch):
     (torch,) = make_dist(Path("dist"), **ONE_WHEEL).wheels
     with monkeypatch.context() as patch:
@@ -83,14 +84,20 @@ def test_the_upload_can_be_repeated_and_never_replaces_a_file(relbot, pypiserver
     assert held(pypiserver) == {torch.name: torch.sha256}
 
 
+@pytest.mark.parametrize("pypiserver", [[]], indirect=True)
+def test_a_refused_duplicate_counts_as_uploaded(relbot, pypiserver, monkeypatch):
+    make_dist(Path("dist"), **ONE_WHEEL)
+    assert relbot("publish", "--store", "store").code == 0
+    monkeypatch.setattr(private_index, "_LISTINGS", ())  # as on a server that lists its files elsewhere
+    unlisted = relbot("publish", "--store", "store")
+    assert (unlisted.code, "bytes are unchecked" in unlisted.err) == (0, True)
+
+
 def test_gitea_takes_the_wheel_and_pip_fetches_it(relbot, gitea, monkeypatch):  # noqa: F811
     url = configure(monkeypatch, gitea.package_index, gitea.token)
     (torch,) = make_dist(Path("dist"), **ONE_WHEEL).wheels
     assert relbot("publish", "--store", "store").code == 0
     assert "already" in relbot("publish", "--store", "store").err
-    monkeypatch.setattr(private_index, "_LISTINGS", ())  # as on a server that lists its files elsewhere
-    unlisted = relbot("publish", "--store", "store")
-    assert (unlisted.code, "bytes are unchecked" in unlisted.err) == (0, True)
     pip = [
         sys.executable,
         "-m",

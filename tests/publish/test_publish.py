@@ -11,7 +11,7 @@ import pytest
 from relbot.model.manifest import Failure, Manifest
 from relbot.stores.folder import FolderStore
 from tests.publish.builds import edit_manifest, make_dist
-from tests.support.downloads import sha256
+from tests.support.downloads import WITHOUT_A_CARD, sha256
 from tests.support.github_standin import READ_TOKEN
 
 DIST = Path("dist")
@@ -106,6 +106,19 @@ def test_only_the_newest_torch_becomes_latest(relbot, hub):
         seen.append((hub.latest.title.split()[1], hub.releases[-1].prerelease))
     assert seen == [("2.9.0", False), ("2.10.0", False), ("2.10.0", False), ("2.10.0", True)]
     assert hub.releases[2].title.endswith("(revision 2)")
+
+
+def test_a_newer_torch_published_during_the_upload_stays_latest(relbot, hub):
+    newer = str(make_dist(DIST).plan.tag).replace("2.10.0", "2.11.0")
+    hub.before_request = lambda request: request.query.get("name") == "README.md" and hub.add_release(newer)
+    assert relbot("publish").code == 0
+    assert [request.json["make_latest"] for request in hub.requests if request.method == "PATCH"] == ["false"]
+
+
+def test_a_build_verified_without_its_gpu_is_published_as_such(relbot, hub):
+    make_dist(DIST, verification=WITHOUT_A_CARD)
+    assert relbot("publish").code == 0
+    assert "not tested on a gpu" in hub.releases[0].body.lower()
 
 
 def test_a_dry_run_changes_nothing(relbot, store, where):

@@ -78,11 +78,12 @@ def _publish_own_draft(client: Client, release: NewRelease) -> Json:
             _upload(client, draft, file)
         _check_complete(client, draft, release)
         release.last_check()
+        latest = release.latest and not release.prerelease and release.still_latest()
     except BaseException:
         _discard(client, draft)
         raise
     try:
-        return _make_public(client, draft, release, body)
+        return _make_public(client, draft, release, body, latest)
     except ApiError as problem:
         # After any other fault the draft stays: it may have been published.
         if "tag_name was used" in problem.detail and not find_published(client, release.tag):
@@ -95,7 +96,7 @@ def _discard(client: Client, draft: Json) -> None:
         client.write_once("delete the draft", lambda repo: repo.get_release(draft["id"]).delete_release())
 
 
-def _make_public(client: Client, draft: Json, release: NewRelease, body: str) -> Json:
+def _make_public(client: Client, draft: Json, release: NewRelease, body: str, latest: bool) -> Json:
     return client.write(
         f"publish the release {release.tag}",
         lambda repo: (
@@ -106,7 +107,7 @@ def _make_public(client: Client, draft: Json, release: NewRelease, body: str) ->
                 draft=False,
                 prerelease=release.prerelease,
                 tag_name=release.tag,
-                make_latest="true" if release.latest and not release.prerelease else "false",
+                make_latest="true" if latest else "false",
             )
             .raw_data
         ),
@@ -116,7 +117,8 @@ def _make_public(client: Client, draft: Json, release: NewRelease, body: str) ->
 
 def _upload(client: Client, draft: Json, file: Path) -> None:
     digest = f"sha256:{disk.sha256(file)}"
-    console.log(f"Uploading {file.name} ({file.stat().st_size / 1e6:,.1f} MB)")
+    megabytes = file.stat().st_size / 1e6
+    console.log(f"Uploading {file.name}" + (f" ({megabytes:,.0f} MB)" if megabytes >= 1 else ""))
     sent = False
 
     def intact(asset: Json) -> bool:
