@@ -11,6 +11,8 @@ from relbot.machine import sysroot
 _NODES = "sys/class/kfd/kfd/topology/nodes"
 _NAME_TABLES = ("opt/amdgpu/share/libdrm/amdgpu.ids", "usr/share/libdrm/amdgpu.ids")
 _AMD = 0x1002
+_PCIE_LINK = 2
+_NO_ATOMICS = 0b1100  # link flags: neither of 32 bits, nor of 64
 _PROPERTY = re.compile(r"^(\w+) (\d{1,20})$", re.MULTILINE | re.ASCII)
 
 _Properties = dict[str, int]
@@ -24,6 +26,7 @@ class Gpu:
     name: str
     pci_address: str = ""
     uuid: str = ""  # as ROCR_VISIBLE_DEVICES takes it; not every GPU has one
+    atomics: bool = True  # False if the kernel says that its PCIe link has none
 
 
 def find_gpus(root: Path | None = None) -> list[Gpu]:
@@ -79,9 +82,25 @@ def cards_without_compute(root: Path | None = None) -> list[str]:
     ]
 
 
+def driver_of(pci_address: str, root: Path | None = None) -> str | None:
+    """The kernel driver that has the card, if any has."""
+    events = sysroot.read(sysroot.resolve(root) / "sys/bus/pci/devices" / pci_address / "uevent")
+    match = re.search(r"^DRIVER=(\S+)", events, re.MULTILINE)
+    return match[1] if match else None
+
+
 def _gpu_nodes(root: Path) -> list[_Properties]:
     folders = sorted((root / _NODES).glob("[0-9]*"), key=lambda node: (len(node.name), node.name))
-    return [found for found in map(_properties, folders) if found.get("simd_count")]
+    return [
+        found | {"no_atomics": _lacks_atomics(node)}
+        for node in folders
+        if (found := _properties(node)).get("simd_count")
+    ]
+
+
+def _lacks_atomics(node: Path) -> bool:
+    links = map(_properties, node.glob("io_links/*"))
+    return any(link.get("type") == _PCIE_LINK and link.get("flags", 0) & _NO_ATOMICS for link in links)
 
 
 def _properties(node: Path) -> _Properties:
@@ -98,6 +117,7 @@ def _describe(root: Path, found: _Properties, index: int) -> Gpu:
         name=_retail_name(root, address) or f"AMD GPU ({arch})",
         pci_address=address,
         uuid=f"GPU-{found['unique_id']:016x}" if found.get("unique_id") else "",
+        atomics=not found["no_atomics"],
     )
 
 

@@ -49,11 +49,14 @@ def installation_at(path: Path) -> Rocm | None:
     hip = _hip_version(path)
     version = _declared_version(path) or _header_version(path)
     if hip and not version:
-        series = ".".join(hip.split(".")[:2])
-        version = _debian_version(path, hip) or (
-            series if _numbers(series) <= _LAST_HIP_NUMBERED_AS_ROCM else None
-        )
+        version = _debian_version(path, hip) or series_of_hip(hip)
     return Rocm(path, version, hip) if version else None
+
+
+def series_of_hip(hip: str) -> str | None:
+    """The ROCm series that a HIP version belongs to, where the number tells."""
+    match = re.match(r"\d+\.\d+", hip)
+    return match[0] if match and _numbers(match[0]) <= _LAST_HIP_NUMBERED_AS_ROCM else None
 
 
 def library_folders(path: Path) -> list[Path]:

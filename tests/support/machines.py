@@ -41,12 +41,13 @@ class Machine:
         path.write_text(content)
         return path
 
-    def add_card(self, name=""):
+    def add_card(self, name="", driver="amdgpu"):
         """A card on the PCI bus that the compute driver does not know. Returns its address."""
         self.cards += 1
         address = f"0000:{self.cards + 2:02x}:00.0"
         device = 0x7300 + self.cards
         values = {"vendor": "0x1002", "class": "0x030000", "device": f"{device:#x}", "revision": "0xc1"}
+        values["uevent"] = f"DRIVER={driver}" if driver else "PCI_CLASS=30000"
         for file, value in values.items():
             self.write(f"sys/bus/pci/devices/{address}/{file}", f"{value}\n")
         if name:
@@ -55,7 +56,7 @@ class Machine:
             self.write(table, f"{earlier}{device:X},\tC1,\t{name}\n")
         return address
 
-    def add_gpu(self, arch, name="", *, devices=True, **properties):
+    def add_gpu(self, arch, name="", *, devices=True, atomics=True, **properties):
         """`devices=False` leaves out /dev, as in a container that was not given the GPU."""
         address = self.add_card(name)
         if not self.nodes:
@@ -71,6 +72,8 @@ class Machine:
             "domain": 0,
             "drm_render_minor": minor,
         }
+        link = f"type 2\nnode_from {self.nodes}\nnode_to 0\nflags {1 if atomics else 13}\n"
+        self.write(f"sys/class/kfd/kfd/topology/nodes/{self.nodes}/io_links/0/properties", link)
         self._add_node(**(defaults | properties))
         if devices:
             self.write("dev/kfd")
