@@ -1,0 +1,1 @@
+"""Says why torch does not work on this machine, and how to fix it."""

@@ -1,0 +1,14 @@
+"""What the doctor says."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]  # with a warning, torch may well work
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    cause: str
+    fix: str
+    severity: Severity = "error"

@@ -1,0 +1,111 @@
+"""Faults of the GPU, its driver and the kernel."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from relbot import yamlfile
+from relbot.doctor.facts import DEVICE_VARIABLES, ROCR_DEVICES, Facts
+from relbot.doctor.findings import Finding, Severity
+from relbot.yamlfile import Section
+
+_BETTER_SLOT = (
+    "Put the card in a PCIe 3 slot that is wired to the processor, not behind the chipset, a riser or "
+    "Thunderbolt."
+)
+
+
+class _Freeze(Section):
+    archs: tuple[str, ...]
+    linux: str
+    fix: str
+
+
+class _Freezes(Section):
+    freezes: tuple[_Freeze, ...]
+
+
+def access(facts: Facts) -> Iterator[Finding]:
+    cause, _, fix = (facts.access_problem or "").partition(". ")
+    if not (facts.gpus or facts.idle_cards):
+        yield Finding(
+            "no-gpu",
+            "The kernel lists no AMD GPU." + (f" {cause}." if cause else ""),
+            "Check with `lspci` that the card is there, and use Linux 5.15 or later. " + fix,
+        )
+    elif cause:
+        yield Finding("no-gpu-access", f"{cause}.", fix)
+
+
+def idle_cards(facts: Facts) -> Iterator[Finding]:
+    severity: Severity = "warning" if any(not gpu.integrated for gpu in facts.gpus) else "error"
+    for address, driver in facts.idle_cards.items():
+        if driver != "amdgpu":
+            has = f"the driver {driver}, not amdgpu" if driver else "no driver"
+            yield Finding(
+                "no-gpu-driver",
+                f"The AMD GPU at {address} has {has}.",
+                "Install a newer kernel and AMD's firmware, and remove `nomodeset` and any blacklisting of "
+                "amdgpu. `sudo dmesg | grep amdgpu` says why it did not take the card.",
+                severity,
+            )
+        elif facts.gpus or not facts.access_problem:  # else the compute driver is missing altogether
+            yield Finding(
+                "pcie-atomics",
+                f"The compute driver left out the AMD GPU at {address}. The usual reason is a slot without "
+                "PCIe atomics.",
+                f"`sudo dmesg | grep kfd` then says 'PCI rejects atomics'. {_BETTER_SLOT}",
+                severity,
+            )
+
+
+def hidden_gpus(facts: Facts) -> Iterator[Finding]:
+    if facts.gpus and not facts.visible_gpus and not facts.trial.devices:
+        names = [name for name in DEVICE_VARIABLES if name in facts.variables]
+        settings = " with ".join(f"{name}={facts.variables[name]}" for name in names)
+        yield Finding("gpu-hidden", f"{settings} hides every GPU.", f"Run `unset {' '.join(names)}`.")
+
+
+def integrated_gpu(facts: Facts) -> Iterator[Finding]:
+    """It does harm as device 0, and also further back if torch has no code for it."""
+    cards = [gpu for gpu in facts.gpus if not gpu.integrated]
+    for position, gpu in enumerate(facts.visible_gpus):
+        served = facts.has_code_for(gpu.arch)
+        useful = [card for card in cards if facts.has_code_for(card.arch) is not False]
+        if not gpu.integrated or not useful or (served and (position or useful[0] not in facts.visible_gpus)):
+            continue
+        stale = [name for name in DEVICE_VARIABLES if name != ROCR_DEVICES and name in facts.variables]
+        unset = f"unset {' '.join(stale)}; " if stale else ""
+        place = "is visible beside" if position else "comes before"
+        yield Finding(
+            "integrated-gpu",
+            f"The integrated {gpu.arch} {place} the {useful[0].name}"
+            + (", and this torch has no code for it." if served is False else "."),
+            f"Run `{unset}export {ROCR_DEVICES}={','.join(str(card.index) for card in useful)}` before the "
+            "application, or switch the integrated GPU off in the firmware's set-up.",
+            "error" if served is False else "warning",
+        )
+
+
+def atomics(facts: Facts) -> Iterator[Finding]:
+    for gpu in facts.visible_gpus:
+        if not gpu.atomics and not gpu.integrated:
+            yield Finding(
+                "pcie-atomics",
+                f"The link to the {gpu.name} has no PCIe atomics. Some operations may fail or freeze.",
+                _BETTER_SLOT,
+                "warning",
+            )
+
+
+def freezing_kernel(facts: Facts) -> Iterator[Finding]:
+    release = re.match(r"\d+\.\d+(\.\d+)?", facts.linux)
+    if not (release and facts.gpus):
+        return
+    for freeze in yamlfile.read(Path(__file__).with_name("freezes.yml")).parse(_Freezes).freezes:
+        affected = [gpu for gpu in facts.visible_gpus if gpu.arch in freeze.archs]
+        if affected and release[0] in SpecifierSet(freeze.linux):
+            cause = f"Linux {release[0]} is reported to freeze at times with {affected[0].arch}."
+            yield Finding("freezing-kernel", cause, freeze.fix, "warning")

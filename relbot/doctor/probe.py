@@ -1,0 +1,67 @@
+"""Runs in the environment under examination, on any Python from 3.8, and prints what it learns.
+
+Each answer is printed at once, since the next step may abort or hang the interpreter.
+"""
+
+import sys
+
+if __name__ == "__main__":  # the current folder may be a checkout of torch, or hide the modules below
+    sys.path[:] = [entry for entry in sys.path if entry]
+
+import importlib.metadata
+import importlib.util
+import json
+import os
+import traceback
+from pathlib import Path
+
+MARK = "relbot-doctor:"
+COMPANIONS = ("torchvision", "torchaudio")
+
+
+def tell(**answers: object) -> None:
+    print("\n" + MARK + json.dumps(answers), flush=True)
+
+
+def main() -> None:
+    spec = importlib.util.find_spec("torch")
+    folder = str(Path(spec.origin).parent) if spec and spec.origin else None
+    # Start-up files may have set variables, as that of `relbot install` does.
+    tell(variables=dict(os.environ), folder=folder, requires={name: _requires(name) for name in COMPANIONS})
+    if folder is None:
+        tell(finished=True)
+        return
+    tell(doing="import torch")
+    torch = __import__("torch")  # unlike import_module, it leaves no frames of its own in a traceback
+    # torch.cuda.get_arch_list() is empty without a GPU before torch 2.13.
+    flags = getattr(getattr(torch, "_C", None), "_cuda_getArchFlags", str)() or ""
+    tell(imported=True, targets=flags.replace(";", " ").split(), hip_library=_loaded("libamdhip64"))
+    for name in COMPANIONS:
+        if importlib.util.find_spec(name):
+            tell(doing="import " + name)
+            try:
+                __import__(name)
+            except Exception:
+                tell(broken_companion=[name, traceback.format_exc()])
+    if getattr(getattr(torch, "version", None), "hip", None):
+        tell(doing="torch.cuda.is_available()")
+        count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        tell(devices=[torch.cuda.get_device_name(index) for index in range(count)])
+    tell(finished=True, doing="leaving Python after `import torch`")
+
+
+def _requires(name: str) -> "list[str]":
+    try:
+        return importlib.metadata.requires(name) or []
+    except importlib.metadata.PackageNotFoundError:
+        return []
+
+
+def _loaded(library: str) -> "str | None":
+    maps = Path("/proc/self/maps")
+    lines = maps.read_text(errors="replace").splitlines() if maps.exists() else []
+    return next((line.split(None, 5)[5] for line in lines if library in line), None)
+
+
+if __name__ == "__main__":
+    main()

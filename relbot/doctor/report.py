@@ -1,0 +1,115 @@
+"""The doctor's words: for the terminal, and as Markdown to post."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+from relbot import __version__, text
+from relbot.doctor.facts import Facts
+from relbot.doctor.findings import Finding
+from relbot.doctor.privacy import anonymous
+from relbot.model.manifest import Verification
+from relbot.model.names import MAIN_PROJECTS
+
+_RELEVANT_VARIABLE = re.compile(
+    r"(HSA|HIP|ROCR|ROCM|ROC|ROCBLAS|HIPBLASLT|MIOPEN|AMD|GPU|CUDA|TORCH|PYTORCH)_\w+|LD_(LIBRARY_PATH|PRELOAD)"
+)
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|KEY")
+_OUTPUT_LINES = 40
+
+
+def summary(facts: Facts) -> dict[str, str]:
+    python = facts.interpreter
+    cards = [f"{gpu.index}: {gpu.name} ({gpu.arch}{', integrated' * gpu.integrated})" for gpu in facts.gpus]
+    packages = [
+        f"{name} {python.installed[name]}" for name in (*MAIN_PROJECTS, "numpy") if name in python.installed
+    ]
+    system = [facts.system, facts.linux and f"Linux {facts.linux}", python.glibc and f"glibc {python.glibc}"]
+    rows = {
+        "System": ", ".join(filter(None, system)),
+        "GPUs": "; ".join(cards) or "none found",
+        "ROCm": "; ".join(f"{found.version} in {found.path}" for found in facts.installations)
+        or "none found",
+        "Python": f"{python.version} in {python.prefix}",
+        "Packages": ", ".join(packages) or "no torch",
+        "Release": facts.receipt.tag if facts.receipt else "",
+        "GPU code": ", ".join(facts.torch.targets) if facts.torch else "",
+        "HIP loaded": str(facts.trial.hip_library or ""),
+        "torch sees": "" if facts.trial.devices is None else ", ".join(facts.trial.devices) or "no GPU",
+    }
+    return {name: text.one_line(value) for name, value in rows.items() if value}
+
+
+def for_terminal(facts: Facts, findings: Sequence[Finding]) -> str:
+    parts = ["\n".join(f"{name:<12}{value}" for name, value in summary(facts).items())]
+    parts += [
+        f"{finding.severity}: {text.one_line(finding.cause)} [{finding.id}]\n"
+        f"  Fix: {text.one_line(finding.fix)}"
+        for finding in findings
+    ]
+    return "\n\n".join(parts if findings else [*parts, "No problem found."])
+
+
+def as_data(
+    facts: Facts, findings: Sequence[Finding], verification: Verification | None, *, anonymise: bool
+) -> object:
+    def clean(data: object) -> object:
+        if isinstance(data, dict):
+            return {key: clean(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return list(map(clean, data))
+        if isinstance(data, str):
+            return anonymous(text.plain(data)) if anonymise else text.plain(data)
+        return data
+
+    checked = verification.to_data() if verification else None
+    return clean({"findings": list(map(asdict, findings)), "verification": checked})
+
+
+def problem_report(facts: Facts, findings: Sequence[Finding]) -> str:
+    machine = [f"{name:<12}{value}" for name, value in (summary(facts) | {"relbot": __version__}).items()]
+    settings = [
+        f"{name}={text.one_line(value)}"
+        for name, value in sorted(facts.variables.items())
+        if _RELEVANT_VARIABLE.fullmatch(name) and not _SECRET_NAME.search(name)
+    ]
+    listed = [f"- {finding.severity} `{finding.id}`: {_prose(finding.cause)}" for finding in findings]
+    parts = ["## Problem report", _block(machine), "### Variables", _block(settings or ["none set"])]
+    parts += ["### Findings", "\n".join(listed) or "None."]
+    for failure in facts.trial.failures:
+        if lines := failure.output.strip().splitlines()[-_OUTPUT_LINES:]:
+            parts += [f"### {_prose(failure.doing)}", _block(text.shorten(line, 400) for line in lines)]
+    return "\n\n".join(parts)
+
+
+def checks_as_markdown(verification: Verification) -> str:
+    ran_on = f"{verification.card} ({verification.card_arch}), {verification.kernel}"
+    parts = [
+        "## Checks",
+        f"Run on {_cell(ran_on)}." if verification.card else "Nothing ran on a GPU.",
+        _table(("Check", "Result", "Detail"), ((c.title, c.outcome, c.detail) for c in verification.checks)),
+    ]
+    if verification.benchmark:
+        rows = ((each.name, f"{each.value:,g} {each.unit}") for each in verification.benchmark)
+        parts += ["## Benchmark", _table(("Measurement", "Result"), rows)]
+    return "\n\n".join(parts)
+
+
+def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = [heading, ["---"] * len(heading), *([_cell(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def _cell(words: str) -> str:
+    return text.markdown(anonymous(text.plain(words)))
+
+
+def _prose(words: str) -> str:
+    """`backticks` mark code; all else stays text."""
+    parts = re.split(r"`([^`]+)`", anonymous(text.one_line(words)))
+    shown = [text.code_span(part) if index % 2 else text.markdown(part) for index, part in enumerate(parts)]
+    return re.sub(r"(?<=`) (?=[.,;:])", "", " ".join(filter(None, shown)))
+
+
+def _block(lines: Iterable[str]) -> str:
+    return text.code_block(anonymous(text.plain("\n".join(lines))))

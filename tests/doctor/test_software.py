@@ -1,0 +1,156 @@
+import shutil
+import subprocess
+
+import pytest
+
+from relbot.doctor.trial import try_torch
+from relbot.model.receipt import RECEIPT_PATH
+from tests.doctor.conftest import OURS
+from tests.support.tools import need_tool
+
+AOTRITON = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
+pytestmark = pytest.mark.usefixtures("healthy")
+
+
+def test_a_replaced_torch_with_and_without_a_receipt(environment, doctor):
+    environment.install_torch("2.16.0", hip=None, cuda="13.0", targets="sm_90")
+    assert list(found := doctor()) == ["not-a-rocm-torch"]
+    assert "2.16.0 is a CUDA build" in found["not-a-rocm-torch"]["cause"]
+    environment.add_receipt()
+    assert f"It replaced {OURS}" in doctor()["not-a-rocm-torch"]["cause"]
+    environment.install_torch("2.11.0+rocm7.2")
+    assert list(doctor()) == ["replaced-torch"]
+
+
+def test_a_rocm_label_on_a_cpu_build_fools_nobody(environment, doctor):
+    environment.install_torch(hip=None)
+    assert list(doctor()) == ["not-a-rocm-torch"]
+
+
+def test_a_cpu_build_that_was_asked_for_is_no_fault(machine, environment, doctor):
+    shutil.rmtree(machine.root)
+    environment.install_torch("2.10.0+cpu", hip=None)
+    environment.add_receipt(("cpu",), {"torch": "2.10.0+cpu"})
+    assert doctor() == {}
+
+
+def test_a_damaged_receipt_is_passed_over(environment, doctor):
+    environment.add_receipt()
+    (environment.prefix / RECEIPT_PATH).write_text("{")
+    assert doctor() == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "requires", "severity"),
+    [
+        ("torchvision", "0.25.0+rocm7.2.gfx1010.2", "torch==2.10.0", None),
+        ("torchvision", "0.25.0a0+1a2b3c4", "torch", None),
+        ("torchvision", "0.26.0+rocm7.2.gfx1010", "torch (==2.11.0)", "error"),
+        ("torchvision", "0.25.0+rocm7.1.gfx1010", "torch==2.10.0", "error"),
+        ("torchvision", "0.25.0+rocm7.2.gfx906", "torch==2.10.0", "error"),
+        ("torchvision", "0.25.0", "torch==2.10.0", "error"),
+        ("torchaudio", "2.10.0+cpu", "not a requirement!", "warning"),
+    ],
+)
+def test_companions(environment, doctor, name, version, requires, severity):
+    environment.install(name, version, requires=requires)
+    assert {id_: found["severity"] for id_, found in doctor().items()} == (
+        {"companion-mismatch": severity} if severity else {}
+    )
+
+
+def test_a_companion_that_looks_right_but_does_not_import(environment, doctor):
+    code = "raise RuntimeError('operator torchvision::nms does not exist')"
+    environment.install("torchvision", "0.25.0+rocm7.2.gfx1010", code)
+    assert doctor()["companion-mismatch"]["cause"].startswith("`import torchvision` failed.")
+
+
+@pytest.mark.parametrize(
+    ("code", "id_", "words"),
+    [
+        ("import os, signal; os.kill(os.getpid(), signal.SIGKILL)", "torch-fails", "crashed (SIGKILL)"),
+        ("import os; os._exit(0)", "torch-fails", "`import torch` ended Python"),
+        ("raise KeyError('odd')", "torch-fails", "KeyError: 'odd'"),
+        ("import ctypes; ctypes.CDLL('libmpi_cxx.so.999')", "missing-shared-library", "libmpi_cxx.so.999"),
+    ],
+)
+def test_a_torch_that_does_not_import(environment, doctor, code, id_, words):
+    environment.install_torch(first=code)
+    assert list(found := doctor()) == [id_]
+    assert words in found[id_]["cause"]
+
+
+def test_a_torch_that_hangs(environment):
+    environment.install_torch(first="import time; time.sleep(600)")
+    (failure,) = try_torch(environment.prefix / "bin/python", timeout=3).failures
+    assert failure.ending == "hung for 3 seconds"
+
+
+def test_a_checkout_in_the_current_folder_is_not_taken_for_torch(doctor, tmp_path, monkeypatch):
+    for name in ("torch.py", "json.py"):
+        (tmp_path / name).write_text("raise SystemExit(1)")
+    monkeypatch.chdir(tmp_path)
+    assert doctor() == {}
+
+
+def test_another_rocm_than_torch_was_built_for(machine, environment, doctor):
+    machine.add_rocm("6.4.3")
+    assert "built for ROCm 7.2, and this machine has ROCm 6.4.3" in doctor()["wrong-rocm"]["cause"]
+    environment.install_torch("2.10.0a0+git911aa98")  # only HIP's version tells
+    assert list(doctor()) == ["wrong-rocm"]
+
+
+def test_the_rocm_that_is_really_loaded_counts(machine, environment, doctor):
+    library = machine.add_rocm("7.1.1", "opt/rocm-7.1.1", kernels=["gfx1010"]) / "lib/libamdhip64.so.7"
+    subprocess.run([need_tool("cc"), "-shared", "-x", "c", "-", "-o", library], input=b"int hip;", check=True)
+    environment.install_torch(first=f"import ctypes; ctypes.CDLL({str(library)!r})")
+    assert list(found := doctor()) == ["wrong-rocm"]
+    assert "loads the 7.1.1" in found["wrong-rocm"]["cause"]
+    assert f"LD_LIBRARY_PATH={machine.root}/opt/rocm/lib`" in found["wrong-rocm"]["fix"]
+
+
+def test_the_right_rocm_out_of_the_loaders_sight(environment, doctor):
+    environment.install_torch(first="import ctypes; ctypes.CDLL('libamdhip64.so.999')")
+    assert list(found := doctor()) == ["wrong-rocm", "missing-shared-library"]
+    assert "LD_LIBRARY_PATH=" in found["wrong-rocm"]["fix"]
+
+
+def test_a_torch_with_its_own_rocm_needs_its_own_kernels(machine, environment, doctor):
+    machine.add_rocm("6.4.3")
+    environment.write("torch/lib/libamdhip64.so")
+    assert list(doctor()) == ["missing-rocblas-kernels"]
+    environment.write("torch/lib/rocblas/library/TensileLibrary_lazy_gfx1010.dat")
+    assert doctor() == {}
+
+
+def test_a_torch_on_the_pip_sdk_needs_that_sdk(environment, doctor):
+    environment.write("torch/_rocm_init.py")
+    environment.install("rocm", "0.1.0")
+    assert "from pip, and this environment has version 0.1.0" in doctor()["wrong-rocm"]["cause"]
+    environment.install("rocm", "7.2.0")
+    assert doctor() == {}
+
+
+def test_missing_kernels_and_those_that_a_start_up_file_points_at(machine, environment, doctor, monkeypatch):
+    kernels = machine.root / "opt/rocm/lib/rocblas/library"
+    placed = kernels.rename(environment.prefix / "rocblas")
+    assert "Efenstor" in doctor()["missing-rocblas-kernels"]["fix"]
+    environment.add_receipt(kernels=str(placed))
+    environment.write(
+        "start.pth", f"import os; os.environ.setdefault('ROCBLAS_TENSILE_LIBPATH', {str(placed)!r})"
+    )
+    assert doctor() == {}
+    monkeypatch.setenv("ROCBLAS_TENSILE_LIBPATH", str(kernels))
+    assert "unset ROCBLAS_TENSILE_LIBPATH" in doctor()["missing-rocblas-kernels"]["fix"]
+
+
+def test_a_variable_that_the_recipe_or_the_receipt_asks_for(machine, environment, doctor, monkeypatch):
+    environment.add_receipt(runtime_env={"MIOPEN_FIND_ENFORCE": "a b"})
+    assert "export MIOPEN_FIND_ENFORCE='a b'" in doctor()["missing-variable"]["fix"]
+    (environment.prefix / RECEIPT_PATH).unlink()
+    machine.add_gpu("gfx1150")
+    machine.add_rocm("7.2.0", kernels=["gfx1150"])
+    environment.install_torch("2.10.0+rocm7.2.gfx1150", targets="gfx1150")
+    assert f"export {AOTRITON}=1" in doctor()["missing-variable"]["fix"]
+    monkeypatch.setenv(AOTRITON, "1")
+    assert doctor() == {}
