@@ -106,7 +106,7 @@ _WANTED = {
 
 
 def read(path: Path) -> Document:
-    source = _decode(path)
+    source = _decode(path).replace("\xa0", " ")  # text pasted from a web page has no-break spaces
     yaml = YAML(typ="base", pure=True)
     yaml.max_depth = MAX_DEPTH
     try:

@@ -34,6 +34,7 @@ def read(tmp_path, monkeypatch):
         PLAIN.replace("'3.10'", "3.10, py3.10").replace("gfx906", "Instinct MI50"),
         PLAIN.replace("'7.10'", "rocm7.10"),
         PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace(" ", "\xa0"),
         PLAIN.encode("utf-8-sig"),
         PLAIN.encode("utf-16"),
         PLAIN + "upstream:\nwatch:\n",
