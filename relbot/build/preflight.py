@@ -156,7 +156,8 @@ def examine(shop: Workshop, due: list[ProjectPlan], problems: Problems) -> None:
         folder = shop.folder(project) if sources.is_prepared(shop, project) else None
         own = sources.count_compiled(shop, folder) if folder else 0
         count, built = count + own, built + (pruning.size(folder / "build") if folder else 0)
-        for variable in ("CC", "CXX") if own else ("CC",):
+        has_cxx = folder and sources.count_compiled(shop, folder, sources.CXX_SOURCES)
+        for variable in ("CC", "CXX") if has_cxx else ("CC",):
             if (trial := (variable, env.get(variable))) not in tried:
                 tried.add(trial)
                 problems.of(checks.host_compiler, env, variable, scratch)

@@ -12,7 +12,8 @@ from relbot.model.names import TORCH
 from relbot.model.plan import ProjectPlan
 from relbot.recipes.apply import apply_recipe
 
-_COMPILED = (".cpp", ".cc", ".cu", ".hip")
+CXX_SOURCES = (".cpp", ".cc")
+_COMPILED = (*CXX_SOURCES, ".cu", ".hip")
 
 
 def tree_key(shop: Workshop, project: ProjectPlan) -> str:
@@ -53,10 +54,10 @@ def prepare(shop: Workshop, project: ProjectPlan) -> None:
     shop.work.record(f"{project.name}/tree", tree_key(shop, project))
 
 
-def count_compiled(shop: Workshop, folder: Path) -> int:
+def count_compiled(shop: Workshop, folder: Path, suffixes: tuple[str, ...] = _COMPILED) -> int:
     """The project's own C++ and GPU sources: the measure of how much machine it needs."""
     listing = Mirrors(shop.work.mirrors, shop.base).git(folder, "ls-files", "-z")
-    return sum(name.endswith(_COMPILED) for name in listing.split("\0"))
+    return sum(name.endswith(suffixes) for name in listing.split("\0"))
 
 
 def _pinned_commit(shop: Workshop, mirrors: Mirrors, project: ProjectPlan) -> str:
