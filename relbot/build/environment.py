@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from relbot import host
-
 _KEPT = re.compile(
     r"HOME|USER|LOGNAME|LANG|LC_ALL|LC_CTYPE|TZ|TMPDIR|XDG_(CACHE|CONFIG|DATA)_HOME"
     r"|(HTTP|HTTPS|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)"
@@ -16,7 +14,8 @@ _KEPT = re.compile(
     re.IGNORECASE,
 )
 _FOR_GIT = re.compile(r"GIT_(CONFIG_\w+|SSH\w*|SSL_\w+|EXEC_PATH|ALLOW_PROTOCOL)|SSH_AUTH_SOCK")
-_ROCM_FOLDER = re.compile(r"rocm|hip|therock|_rocm_sdk_\w+|(rocm|core)-[\d.]+", re.IGNORECASE)
+_OF_ROCM = re.compile(r"hipcc|hipconfig|amdclang|amdgpu-arch$|(lib)?amdhip64")
+_OF_THE_SYSTEM = re.compile(r"(sh|git|python3?|cmd)(\.exe)?$|libc\.so|libpython")
 _MASQUERADE_FOLDERS = ("ccache", "sccache")
 
 
@@ -51,7 +50,9 @@ def _stray(folder: Path) -> bool:
     """Another ROCm, or a compiler cache posing as the compiler. The chosen ones are added later."""
     if not folder.is_absolute() or folder.name in _MASQUERADE_FOLDERS:
         return True
-    if os.path.exists(folder / ("python.exe" if host.WINDOWS else "python3")):  # noqa: PTH110 - never raises
-        return False  # such as /usr/bin, or an environment that is merely named rocm
-    named = any(_ROCM_FOLDER.fullmatch(part) for part in folder.parts[-4:-1])
-    return named or os.path.exists(folder.parent / ".info" / "version")  # noqa: PTH110
+    try:
+        names = [entry.name for entry in folder.iterdir()]
+    except OSError:
+        return False
+    # A distribution's ROCm shares its folders with the rest of the system.
+    return any(map(_OF_ROCM.match, names)) and not any(map(_OF_THE_SYSTEM.match, names))

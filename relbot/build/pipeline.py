@@ -73,7 +73,7 @@ def _build_all(cleared: preflight.Cleared) -> tuple[dict[str, _Made], dict[str, 
         try:
             with shop.log.section(f"Build {part.name}"):
                 made[part.name] = _wheel_of(shop, part, torch, preflight.obtain(shop, part))
-        except (RelbotError, OSError) as problem:
+        except Exception as problem:  # of whatever kind: the main wheels go out regardless
             reason = problem.message if isinstance(problem, RelbotError) else str(problem)
             shop.log.warn(f"{part.name} is left out of this release. {reason}")
             failed_extras[part.name] = text.shorten(output.without_paths(reason, shop.work.root), 500)

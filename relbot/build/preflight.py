@@ -164,13 +164,21 @@ def examine(shop: Workshop, due: list[ProjectPlan], problems: Problems) -> None:
         if folder:
             problems.of(_examine_tree, shop, project, folder, problems)
     if due and shop.tools.rocm:
-        language = sources.is_prepared(shop, due[0]) and tree.hip_is_cmake_language(shop.folder(due[0]))
-        for gpu in key.gpus:
-            problems.of(checks.gpu_compiler, shop.plain_env(due[0]), gpu, scratch, hip_language=language)
+        _try_gpus(shop, due[0], problems)
     problems.of(checks.disk_space, shop.work.root, checks.disk_needed(count, len(key.gpus)) - built)
     problems.of(checks.memory, limits.measure(), count)
     if key.gpus and shop.plan.gpu_test and shop.options.tests_here:
         problems.of(checks.gpu_access, key)
+
+
+def _try_gpus(shop: Workshop, project: ProjectPlan, problems: Problems) -> None:
+    language = sources.is_prepared(shop, project) and tree.hip_is_cmake_language(shop.folder(project))
+    env = shop.plain_env(project)
+    # Through the cache's scripts, which tries them too. A dry run writes none, and sccache is not up yet.
+    if shop.cache and not shop.cache.has_server and not shop.work.other_scratch:
+        env = shop.cache.wire(env, by_launcher=True, hip_language=language)
+    for gpu in shop.plan.key.gpus:
+        problems.of(checks.gpu_compiler, env, gpu, shop.work.scratch, hip_language=language)
 
 
 def _examine_tree(shop: Workshop, project: ProjectPlan, folder: Path, problems: Problems) -> None:

@@ -100,7 +100,7 @@ def _run(
     before: Callable[[], None] = lambda: None,
 ) -> None:
     """After an out-of-memory kill, carry on with half the jobs."""
-    jobs = shop.options.jobs or limits.measure().jobs
+    jobs = shop.options.jobs or _safe_jobs(shop, project)
     watch = _stop_if_cpu_only if hipifies(project) else None
     while True:
         before()
@@ -124,7 +124,15 @@ def _run(
                 "Add swap or memory. The same command then carries on.",
             )
         jobs //= 2
+        shop.work.record(f"{project.name}/jobs", str(jobs))
         shop.log.warn(f"The build of {project.name} was short of memory; carrying on with fewer jobs.")
+
+
+def _safe_jobs(shop: Workshop, project: ProjectPlan) -> int:
+    """What fits now, but no more than an earlier run in this tree came down to."""
+    earlier = shop.work.recorded(f"{project.name}/jobs")
+    jobs = limits.measure().jobs
+    return min(jobs, int(earlier)) if earlier.isdecimal() else jobs
 
 
 def _diagnose(log: Path, outcome: Outcome) -> tuple[bool, str]:

@@ -6,6 +6,7 @@ for relbot to end, and then kills what still carries the mark.
 
 import os
 import secrets
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +24,7 @@ def watching(folder_identity: str) -> Iterator[str]:
 
     kill_marked(f"{folder_identity}/")  # of a run that died together with its reaper
     mark = f"{folder_identity}/{secrets.token_hex(8)}"
-    env = inherited() | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    env = inherited() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     with process.attendant([sys.executable, "-P", __file__, mark], env):
         yield mark
 
@@ -46,5 +47,6 @@ def _marked(prefix: str) -> Iterator[psutil.Process]:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches every process
     sys.stdin.buffer.read()
     kill_marked(sys.argv[1])

@@ -29,6 +29,7 @@ def provision(plan: Plan, work: WorkDir, installer: Installer, base: Mapping[str
         work.forget("sdk")
         installer.create(venv, Path(sys.executable))
         install(plan, work, installer, venv, wanted, "libraries", "devel")
+        _require_devices(plan, venv, base)
         _ask(venv, base, "init")
         work.record("sdk", key)
     venv.touch()  # in use, so not to be pruned
@@ -51,6 +52,19 @@ def install(plan: Plan, work: WorkDir, installer: Installer, venv: Path, version
     installer.install(venv, ["setuptools>=70.2"])  # `rocm` itself is a source archive
     requirement = f"rocm[{extras}]=={version}{series}"
     installer.install_from(plan.toolchain.index, venv, requirement, work.sdk_cache)
+
+
+def _require_devices(plan: Plan, venv: Path, env: Mapping[str, str]) -> None:
+    """An installer only warns of an extra that does not exist, and the wheel would lack its kernels."""
+    ask = "from importlib.metadata import metadata; print(*metadata('rocm').get_all('Provides-Extra', []))"
+    offered = process.run([host.venv_python(venv), "-I", "-c", ask], env=env).stdout.split()
+    # An index for one GPU family has no device packages: its libraries hold the kernels.
+    split = any(extra.startswith("device-") for extra in offered)
+    if split and (lacking := [gpu for gpu in plan.key.gpus if f"device-{gpu}" not in offered]):
+        raise BuildError(
+            f"The pip SDK at {plan.toolchain.index} has no packages for {' or '.join(lacking)}.",
+            "Choose another ROCm version or index, or 'toolchain: system'.",
+        )
 
 
 def _with_bundled_libraries(env: dict[str, str], root: Path) -> dict[str, str]:

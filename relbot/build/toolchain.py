@@ -1,5 +1,6 @@
 """Finds the plan's ROCm on this machine, and says how a build reaches it."""
 
+import os
 import platform
 import re
 import shlex
@@ -8,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbot import host, process
+from relbot import console, host, process
 from relbot.build import environment
 from relbot.errors import BuildError
 from relbot.machine.rocm import Rocm, find_installations
@@ -34,7 +35,8 @@ def fits(found: str, wanted: str) -> bool:
 def find_system_rocm(plan: Plan) -> Rocm:
     toolchain = plan.toolchain
     wanted = toolchain.rocm or plan.key.rocm or ""
-    if toolchain.kind == "container" and not host.in_container():
+    # Not every container can be told from inside, but a workflow's `container:` key has entered it.
+    if toolchain.kind == "container" and not (host.in_container() or console.in_actions()):
         raise BuildError(f"This target builds in the image {toolchain.image}.", container_remedy(plan))
     installed = find_installations(Path(toolchain.rocm_path) if toolchain.rocm_path else None)
     for rocm in installed:
@@ -64,7 +66,7 @@ def container_remedy(plan: Plan) -> str:
 def with_rocm(base: Mapping[str, str], rocm: Rocm) -> Tools:
     """Torch builds for the CPU alone, without a word, unless ROCM_PATH is set."""
     env = {**base, "ROCM_PATH": str(rocm.path), "ROCM_HOME": str(rocm.path), "HIP_PLATFORM": "amd"}
-    if str(rocm.path / "bin") not in env["PATH"].split(":"):
+    if str(rocm.path / "bin") not in env["PATH"].split(os.pathsep):
         env = environment.prepend(env, "PATH", [rocm.path / "bin"])
     clang = _clang_folder(rocm.path, env)
     libraries = [found for pattern in _DEVICE_LIBRARIES for found in rocm.path.glob(pattern)]

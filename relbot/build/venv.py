@@ -1,9 +1,11 @@
 """The build's Python environment: new for new inputs, untouched when a build carries on."""
 
 import json
+import re
 import shutil
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from relbot import disk, host, process
 from relbot.build import sdk, tree
@@ -16,6 +18,9 @@ from relbot.model.plan import ProjectPlan
 
 _ASK_TORCH = "import json, torch; print(json.dumps({'hip': torch.version.hip}))"
 _RECORDS = "installed"
+# ROCm's packages are there already, from AMD's index: others serve placeholders under their names.
+# torch imports without triton, whose ROCm builds are on no ordinary index.
+_NOT_FROM_THE_INDEX = re.compile(r"rocm(-.*)?|amd-.*-device-.*|(pytorch-)?triton(-rocm)?")
 
 
 class CpuOnlyError(BuildError):
@@ -60,7 +65,6 @@ def install_torch(shop: Workshop, torch: Wheel) -> None:
         "--no-cache",
         "--reinstall",
     )
-    # ROCm's packages are there already, from AMD's index; under their names others serve placeholders.
     needed = [line for line in torch.requires if _ordinary(line)]
     _once(shop, "torch-requirements", digest(needed), needed)
     env = shop.plain_env(shop.plan.project(TORCH))
@@ -74,14 +78,16 @@ def install_torch(shop: Workshop, torch: Wheel) -> None:
     if shop.plan.key.gpus and not json.loads(result.stdout.strip().rpartition("\n")[2])["hip"]:
         raise CpuOnlyError(
             f"{torch.path.name} was built without ROCm: torch.version.hip is None.",
-            "Look in the log for why CMake did not find HIP, and keep USE_ROCM=1 in the recipe.",
+            "Give a torch that was built with ROCm, or build for --arch cpu."
+            if shop.plan.project(TORCH).given
+            else "Look in the log for why CMake did not find HIP, and keep USE_ROCM=1 in the recipe.",
         )
 
 
 def _ordinary(line: str) -> bool:
     requirement = Requirement(line)
     optional = requirement.marker is not None and "extra" in str(requirement.marker)
-    return not optional and not requirement.name.lower().startswith("rocm")
+    return not optional and not _NOT_FROM_THE_INDEX.fullmatch(canonicalize_name(requirement.name))
 
 
 def _once(shop: Workshop, name: str, key: str, requirements: list[str], *options: str) -> None:

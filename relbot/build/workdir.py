@@ -87,8 +87,11 @@ class WorkDir:
 
     def holds(self, name: str, key: str) -> bool:
         """Whether the step `name` was last finished with the inputs `key`."""
+        return self.recorded(name) == key
+
+    def recorded(self, name: str) -> str:
         path = self.state / name
-        return path.is_file() and path.read_bytes() == key.encode()
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
     def record(self, name: str, key: str) -> None:
         disk.write_atomically(self.state / name, key)
@@ -99,9 +102,7 @@ class WorkDir:
 
     def mirrors_of(self, project: str) -> list[Path]:
         """Those whose objects the project's tree borrows."""
-        listing = self.state / project / "mirrors"
-        names = listing.read_text(encoding="utf-8").split() if listing.is_file() else []
-        return [self.mirrors / name for name in names]
+        return [self.mirrors / name for name in self.recorded(f"{project}/mirrors").split()]
 
     def discard_tree(self, project: str) -> None:
         self.forget(f"{project}/tree")

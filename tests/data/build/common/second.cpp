@@ -1,0 +1,1 @@
+extern "C" int second() { return 2; }

@@ -1,0 +1,5 @@
+import os
+
+
+def dynamic_metadata(*_):
+    return os.environ["PYTORCH_BUILD_VERSION"]
