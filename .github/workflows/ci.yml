@@ -17,7 +17,11 @@ jobs:
     name: Linux
     runs-on: ubuntu-24.04
     # The distribution whose hipcc the tests use.
-    container: python:3.11-bookworm # zizmor: ignore[unpinned-images]
+    container:
+      image: python:3.11-bookworm # zizmor: ignore[unpinned-images]
+      options: --init # reaps the processes that tests kill
+      volumes:
+        - /usr/share/miniconda:/usr/share/miniconda
     timeout-minutes: 30
     permissions:
       contents: read
@@ -25,8 +29,10 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - name: Trust the checkout, which belongs to the runner's user
-        run: git config --global --add safe.directory '*'
+      - name: Trust the checkout, and borrow the runner's conda
+        run: |
+          git config --system --add safe.directory '*'
+          ln -s /usr/share/miniconda/bin/conda /usr/local/bin/conda
       - name: Lint and test
         run: bash .ci/run
 
@@ -55,4 +61,6 @@ jobs:
       - name: Import every module, and run every command's help
         run: python -m pytest tests/workflows/test_portability.py
       - name: Unit tests
-        run: python -m pytest tests/recipes tests/workflows/test_generate.py tests/workflows/test_init.py
+        run: >-
+          python -m pytest tests/config tests/recipes/test_cards.py
+          tests/workflows/test_generate.py tests/workflows/test_init.py

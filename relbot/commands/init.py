@@ -14,6 +14,7 @@ from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.model import spelling
 from relbot.model.names import BACKENDS_WITHOUT_ROCM
+from relbot.planning.targets import configured_targets
 from relbot.recipes.catalogue import Catalogue
 from relbot.workflows import files, source, templates
 from relbot.workflows.origin import Origin, find_origin
@@ -107,15 +108,15 @@ def _advise(repository: Repository, catalogue: Catalogue, origin: Origin) -> Non
             "relbot-source is a folder on this machine, which GitHub's runners cannot read.\n"
             f"{source.FORMS} Then run `relbot generate`."
         )
-    chosen = {arch for target in repository.config.targets for arch in target.arch}
+    targets = configured_targets(repository, catalogue)
+    chosen = {arch for target in targets for arch in target.archs}
     for gpu in catalogue.gpus():
         if gpu.arch in chosen and gpu.official_wheel:
             console.log(f"You may not need your own wheel for {gpu.arch}. {gpu.official_wheel}")
     console.log("Next:")
-    for target in repository.config.targets:
-        console.log(f"  Register a self-hosted Linux runner with the label {' and '.join(target.arch)}.")
-    first = repository.config.targets[0]
-    selection = f"--arch {','.join(first.arch)} --python {first.python[0]}"
+    for labels in dict.fromkeys(target.runs_on for target in targets):
+        console.log(f"  Register a runner with the labels {', '.join(labels)}.")
+    selection = f"--arch {targets[0].arch} --python {targets[0].python}"
     console.log(
         "  Commit .github/ and push it to the default branch.\n"
         f"  Try it: relbot dispatch {selection} --rehearse --wait\n"

@@ -54,6 +54,6 @@ def choose_target(archs: Sequence[str], catalogue: Catalogue, scratch: Path) -> 
 def _compiles(rocm: Rocm, archs: Sequence[str], scratch: Path) -> bool:
     (scratch / "trial.hip").write_text(_TRIAL)
     targets = [f"--offload-arch={arch}" for arch in archs]
-    command = [rocm.path / "bin/hipcc", *targets, "-fPIC", "-shared", "trial.hip", "-o", "trial.so"]
+    command = [str(rocm.path / "bin/hipcc"), *targets, "-fPIC", "-shared", "trial.hip", "-o", "trial.so"]
     env = with_rocm(environment.inherited(), rocm).env
     return process.run(command, cwd=scratch, env=env, timeout=120).ok

@@ -1,7 +1,12 @@
 """Configs for each variant of the workflows, and ways to look at a repository."""
 
+import shutil
+
 from ruamel.yaml import YAML
 
+from tests.support.tools import ROOT
+
+DATA_FOLDERS = ("files", "patches", "recipes", "workflow_templates")
 SOURCE = "git+https://github.com/acme/relbot@" + "0123456789" * 4
 WATCH, BUILD = ".github/workflows/relbot-watch.yml", ".github/workflows/relbot-build.yml"
 
@@ -29,6 +34,15 @@ def write(root, name, content):
 
 def configure(root, config):
     return write(root, ".github/relbot.yml", config)
+
+
+def copy_relbot(target):
+    """All that relbot's wheel is built from."""
+    for folder in ("relbot", *DATA_FOLDERS):
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / folder, target / folder, ignore=ignore, dirs_exist_ok=True)
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, target)
 
 
 def load(path):

@@ -17,7 +17,7 @@ from relbot.rehearsal.miniature import THIS_PYTHON, Miniature
 from tests.support import miniature
 from tests.support.act import Act
 from tests.support.github_standin import GitHubStandIn
-from tests.workflows.repositories import BUILD, load
+from tests.workflows.repositories import BUILD, copy_relbot, load
 
 PASSED, FAILED = "success", "failure"
 
@@ -126,6 +126,7 @@ def test_a_rehearsal_goes_through_every_job_and_leaves_nothing(set_up, relbot):
     rehearsed = project.act.take(dispatch)
 
     rehearsed.assert_jobs(plan=PASSED, build=PASSED, publish=PASSED)
+    assert rehearsed.steps["build", "Preflight for the real build"] == PASSED
     assert rehearsed.steps["publish", "Check that the token could publish"] == PASSED
     plan = Manifest.load(rehearsed.artifact("wheels") / "manifest.json").plan
     assert (plan.rehearsal, plan.key.archs) == (True, ("gfx906",))
@@ -200,3 +201,22 @@ def test_a_scheduled_watch_leaves_the_deployment_to_a_dispatched_one(set_up):
 
     assert (project.hub.site / "index.html").is_file()
     assert len(project.hub.dispatches) == 1
+
+
+@pytest.mark.slow
+def test_without_a_source_relbot_comes_from_the_checkout_or_not_at_all(set_up, relbot):
+    project = set_up("cpu", publish={"pages": False})
+    root = project.act.root
+    config = load(root / ".github/relbot.yml")
+    del config["relbot-source"]
+    (root / ".github/relbot.yml").write_text(json.dumps(config))
+    assert relbot("generate").code == 0
+
+    refused = project.act.schedule()
+    refused.assert_jobs(watch=FAILED)
+    assert refused.steps["watch", "Install relbot"] == FAILED
+    assert "Set relbot-source" in refused.log
+
+    copy_relbot(root)
+    project.act.schedule().assert_jobs(watch=PASSED)
+    project.only_dispatch(BUILD_WORKFLOW)

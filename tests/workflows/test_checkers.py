@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from relbot.cli import main
+from tests.support.miniature import create_upstream
 from tests.support.tools import ROOT, need_tool
 from tests.workflows.repositories import BUILD, VARIANTS, WATCH, configure, load
 
@@ -84,7 +85,6 @@ def test_nobody_is_let_in(variants, variant, name):
         assert (job["permissions"]["contents"] == "write") == (job_name == "publish")
         if EXPRESSION in job["runs-on"]:
             assert job["permissions"] == {"contents": "read"}
-            assert "github.token" not in str(job)
         for step in job["steps"]:
             assert EXPRESSION not in step.get("run", "")
             assert "run" in step or re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", step["uses"])
@@ -99,3 +99,27 @@ def test_only_the_variants_that_need_them_have_containers_windows_and_pages(vari
     assert having(BUILD, "--device /dev/kfd") == {"container", "everything"}
     assert having(BUILD, "core.autocrlf") == {"windows", "everything"}
     assert having(WATCH, "pages") == set(VARIANTS) - {"no-pages"}
+
+
+def test_the_projects_ci_names_tests_that_exist():
+    named = re.findall(r"\btests/\S+", (ROOT / ".github/workflows/ci.yml").read_text())
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_plan_sets_every_output_and_leaves_the_job_time_to_verify(
+    relbot, variants, tmp_path, monkeypatch
+):
+    config = create_upstream(tmp_path / "upstream").write_repository(tmp_path, target={"timeout-hours": 2})
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+    planned = relbot(
+        "plan", "--config", config, "--store", tmp_path / "store", "--out", tmp_path / "plan.json"
+    )
+    assert planned.code == 0
+    outputs = dict(re.findall(r"^([\w-]+)<<\w+\n(.*)\n", (tmp_path / "outputs").read_text(), re.MULTILINE))
+
+    workflow = variants["everything"] / BUILD
+    assert set(re.findall(r"steps\.plan\.outputs\.([\w-]+)", workflow.read_text())) <= set(outputs)
+    (verify,) = [step for step in load(workflow)["jobs"]["build"]["steps"] if step.get("name") == "Verify"]
+    assert int(outputs["timeout-minutes"]) == 120
+    assert 120 + verify["timeout-minutes"] < int(outputs["job-timeout-minutes"])

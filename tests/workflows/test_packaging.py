@@ -1,7 +1,6 @@
 """relbot installed outside the checkout finds its data, and knows where it came from."""
 
 import json
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -10,9 +9,7 @@ from relbot import host
 from relbot.config import loading
 from relbot.rehearsal import history
 from tests.support.tools import ROOT, need_tool
-from tests.workflows.repositories import BUILD, load
-
-DATA_FOLDERS = ("files", "patches", "recipes", "workflow_templates")
+from tests.workflows.repositories import BUILD, DATA_FOLDERS, copy_relbot, load
 
 
 def sources(folder):
@@ -58,10 +55,7 @@ def test_installed_from_a_wheel(wheel, root, tmp_path):
 
 def test_installed_from_a_git_url(root, tmp_path):
     origin = tmp_path / "relbot"
-    for folder in ("relbot", *DATA_FOLDERS):
-        shutil.copytree(ROOT / folder, origin / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, origin)
+    copy_relbot(origin)
     history.start(origin)
     commit = history.commit(origin, "relbot")
 
