@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from relbot import console
+from relbot.config import loading
 from relbot.model.manifest import Manifest
 from relbot.verify.pipeline import verify
 
@@ -27,7 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     gpu = False if args.no_gpu else None
-    console.emit(_summary(verify(args.dist, gpu=gpu, torch_wheel=args.torch_wheel, work_dir=args.work_dir)))
+    work_dir = args.work_dir or _configured_work_dir()
+    console.emit(_summary(verify(args.dist, gpu=gpu, torch_wheel=args.torch_wheel, work_dir=work_dir)))
+
+
+def _configured_work_dir() -> Path | None:
+    repository = loading.load()
+    folder = repository.config.build.work_dir
+    return repository.root / Path(folder).expanduser() if folder else None
 
 
 def _path(text: str) -> Path | None:

@@ -97,7 +97,7 @@ def _compressed(rest: Region) -> tuple[Bundle, int]:
 
 def _distance_to_next(rest: Region) -> int:
     """Version 1 does not say how long it is, but the next bundle starts on a boundary."""
-    starts = (COMPRESSED_MAGIC + b"\1\0", PLAIN_MAGIC)
+    starts = (PLAIN_MAGIC, *(COMPRESSED_MAGIC + bytes([version, 0]) for version in _SIZES_BY_VERSION))
     boundaries = range(ALIGNMENT, rest.size, ALIGNMENT)
     return next((at for at in boundaries if rest.peek(at, len(PLAIN_MAGIC)).startswith(starts)), rest.size)
 

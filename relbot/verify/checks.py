@@ -8,8 +8,8 @@ from relbot.model.manifest import CheckResult
 from relbot.model.names import AUDIO, TORCH, VISION
 
 # The largest difference from the CPU's double precision, as a share of the largest value.
-# docs/checks.md has the measured errors behind them.
-TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2, "exact": 0.0}
+# Each is about 13 times the worst error measured on a healthy GPU (docs/checks.md).
+TOLERANCES = {"fp32": 2e-4, "fp16": 1e-2, "exact": 0.0}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Runs the checks in an environment that has torch, and judges what the probe measured."""
 
+import math
 import os
 import platform
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -70,11 +71,17 @@ def judge(check: Check, answer: Answer) -> CheckResult:
     errors = answer.data["errors"]
     for precision, (error, what) in errors.items():
         if not error <= TOLERANCES[precision]:
-            limit = f" in {precision.upper()}, and the limit is {TOLERANCES[precision]:g}"
-            how = "" if precision == "exact" else f" by {error:.1e}{limit}"
-            return check.result("failed", f"wrong numbers: {what} differs from the CPU{how}")
+            return check.result("failed", f"wrong numbers for {what}: {_how_wrong(precision, error)}")
     found = [f"{kind.upper()} error {error:.1e}" for kind, (error, _) in errors.items() if kind != "exact"]
     return check.result("passed", ", ".join(found) or "the same as on the CPU")
+
+
+def _how_wrong(precision: str, error: float) -> str:
+    if precision == "exact":
+        return "not the same as on the CPU"
+    if math.isinf(error):
+        return f"NaN, infinity or the wrong shape in {precision.upper()}"
+    return f"{precision.upper()} error {error:.1e}, and the limit is {TOLERANCES[precision]:.0e}"
 
 
 @dataclass(frozen=True)

@@ -61,8 +61,6 @@ class Venv:
         needed = [found for found in _requirements(wheels) if canonicalize_name(found.name) not in own]
         sdk = [found for found in needed if _SDK_PACKAGE.fullmatch(canonicalize_name(found.name))]
         others = [*(str(found) for found in needed if found not in sdk), *also]
-        if sdk:
-            others.append("setuptools>=70.2")  # `rocm` is a source archive, and is built with this
         if others:
             self._pip(["--", *others], _uv_environment(), "Cannot install what the wheels require")
         if sdk:
@@ -83,6 +81,8 @@ class Venv:
                 f"The wheels require {requirements[0]}, but the plan names no index for ROCm's pip SDK.",
                 "Set 'toolchain: pip' for this target. On other indexes these names are placeholders.",
             )
+        # `rocm` is a source archive, and an isolated build would look for this on AMD's index.
+        self._pip(["setuptools>=70.2"], _uv_environment(), "Cannot install setuptools")
         wanted = [str(requirement) for requirement in requirements]
         if self.plan.key.gpus and any(canonicalize_name(found.name) == SDK for found in requirements):
             wanted.append(f"{SDK}[{','.join(f'device-{gpu}' for gpu in self.plan.key.gpus)}]")

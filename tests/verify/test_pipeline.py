@@ -1,0 +1,237 @@
+"""`relbot verify` with real environments, real uv and folders as indexes. torch is scripted_torch.py."""
+
+import os
+import shutil
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from relbot import disk
+from relbot.model.manifest import Artifact, Failure, Manifest
+from relbot.model.names import MAIN_PROJECTS, BuildKey
+from relbot.model.plan import Plan, ProjectPlan, Toolchain
+from relbot.model.recipe import Advice, Download, Kernels
+from tests.inspection import samples
+from tests.support.machines import Machine, kernel_archive, kernel_names
+
+PYTHON = f"3.{sys.version_info.minor}"
+VERSION = f"2.10.0+{samples.LABEL}"
+TORCH_SOURCE = Path(__file__).with_name("scripted_torch.py").read_text()
+
+
+def wheel(folder, name, library="hip52_gfx906", version=VERSION, **options):
+    files = {f"{name}/__init__.py": TORCH_SOURCE if name == "torch" else "__version__ = '1'"}
+    path = samples.TORCH_HIP if name == "torch" else f"{name}/_C.so"
+    files[path] = samples.sample(library) if isinstance(library, str) else library
+    return samples.make_wheel(folder, name, version, files, tag="py3-none-any", **options)
+
+
+def publish_to(index, name, version, **options):
+    made = samples.make_wheel(
+        index / name.replace("_", "-"), name, version, {}, tag="py3-none-any", **options
+    )
+    (made.parent / "index.html").write_text(f'<a href="{made.name}">{made.name}</a>')
+
+
+@pytest.fixture(autouse=True)
+def index(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_"))]:
+        monkeypatch.delenv(name)
+    folder = tmp_path / "index"
+    publish_to(folder, "numpy", "2.0")
+    monkeypatch.setenv("PIP_INDEX_URL", folder.as_uri())
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
+    monkeypatch.setenv("UV_NO_CONFIG", "1")
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def machine(tmp_path, monkeypatch):
+    laid_out = Machine(tmp_path / "root").use(monkeypatch)
+    laid_out.add_rocm("7.2.1", kernels=["gfx906", "gfx1030"])
+    return laid_out
+
+
+@pytest.fixture
+def dist(tmp_path):
+    folder = tmp_path / "dist"
+    for name in MAIN_PROJECTS:
+        wheel(folder, name)
+    return folder
+
+
+def seal(dist, given=None, **changes):
+    """Write the manifest for the files in `dist`."""
+    projects = [
+        ProjectPlan(name=n, upstream_version="2", version=VERSION, fingerprint="0" * 8) for n in MAIN_PROJECTS
+    ]
+    projects[0] = projects[0].model_copy(update={"given": given})
+    key = BuildKey(torch="2.10.0", rocm="7.2", archs=("gfx906",), python=PYTHON)
+    plan = Plan(key=key, revision=1, fingerprint="0" * 8, projects=projects, **{"gpu_test": False, **changes})
+    artifacts = [
+        Artifact(
+            name=path.name,
+            kind="wheel" if path.suffix == ".whl" else "kernels",
+            size=path.stat().st_size,
+            sha256=disk.sha256(path),
+            project=path.name.partition("-")[0],
+        )
+        for path in [*dist.glob("*.whl"), *dist.glob("*.tar.gz")]
+    ]
+    Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), artifacts=artifacts).save(
+        dist / "manifest.json"
+    )
+    return dist
+
+
+def manifest(dist):
+    return Manifest.load(dist / "manifest.json")
+
+
+def failure(dist):
+    return Failure.load(dist / "failure.json").message
+
+
+def test_on_the_target_s_gpu_with_exactly_the_release_s_kernels(relbot, dist, machine, script, monkeypatch):
+    machine.add_gpu("gfx1036")
+    machine.add_gpu("gfx906")
+    machine.write("opt/rocm/lib/rocblas/library/Extra_gfx906.co", "only the runner has this")
+    kernel_archive(dist / "rocblas.tar.gz", "gfx906")
+    stray = {
+        "HSA_OVERRIDE_GFX_VERSION": "10.3.0",
+        "HIP_VISIBLE_DEVICES": "0",
+        "GH_TOKEN": "x",
+        "PYTHONPATH": ".",
+    }
+    for name, value in stray.items():
+        monkeypatch.setenv(name, value)
+    advice = Advice(runtime_env={"HSA_ENABLE_SDMA": "0"})
+    result = relbot("verify", seal(dist, gpu_test=True, kernels=Kernels(archs=["gfx906"]), advice=advice))
+    assert result.code == 0 and "21 checks passed. Tested on Card 0." in result.out
+    assert manifest(dist).tested_on_gpu
+    assert manifest(dist).requirements.rocm_libraries == ("libamdhip64.so.5",)
+    (seen,) = script.runs("matmul-fp32")
+    assert (seen["env"]["ROCR_VISIBLE_DEVICES"], seen["env"]["HSA_ENABLE_SDMA"]) == ("1", "0")
+    assert not stray.keys() & seen["env"].keys()
+    own = {name: content for name, content in seen["kernels"].items() if "gfx1030" not in name}
+    assert own == {name: f"archived {name}" for name in kernel_names("gfx906")}
+    assert not Path(seen["cwd"]).exists()
+    assert [name.partition("-")[0] for name in seen["installed"]] == [
+        "numpy",
+        "torch",
+        "torchaudio",
+        "torchvision",
+    ]
+
+
+def test_a_missing_gpu_fails_and_undoes_an_earlier_pass(relbot, dist, machine):
+    machine.add_gpu("gfx1036")
+    assert "Not tested on a GPU" in relbot("verify", seal(dist, gpu_test=True), "--no-gpu").out
+    assert manifest(dist).verification and not manifest(dist).tested_on_gpu
+    assert relbot("verify", dist).code == 5
+    assert "needs a gfx906, and this machine has only gfx1036" in failure(dist)
+    assert manifest(dist).verification is None
+
+
+def test_a_failed_check_blocks_until_a_run_passes(relbot, dist, script):
+    script.set({"lapack": "raise"})
+    assert relbot("verify", seal(dist), "--torch-wheel", "", "--work-dir", "").code == 5
+    assert [check.id for check in manifest(dist).verification.blocking] == ["lapack"]
+    assert "[lapack] RuntimeError" in failure(dist) and "Traceback" in (dist / "build.log").read_text()
+    result = relbot("verify", seal(dist, advice=Advice(known_failures={"lapack": "It has none."})))
+    assert result.code == 0 and "1 failed as the recipe expects" in result.out
+    assert not (dist / "failure.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda dist: wheel(dist, "torchvision", "nogpu"), "[no-gpu-code]"),
+        (lambda dist: wheel(dist, "torch", "hip52_gfx1010"), "[wrong-gpu]"),
+        (lambda dist: wheel(dist, "torchaudio", requires=["torch==2.9"]), "[requirement-conflict]"),
+        (lambda dist: next(dist.glob("torchaudio*")).unlink(), "[incomplete-set]"),
+        (lambda dist: wheel(dist, "torch", requires=["absent"]), "Cannot install what the wheels require"),
+        (lambda dist: wheel(dist, "torch", requires=["rocm"]), "names no index"),
+        (lambda dist: kernel_archive(dist / "rocblas.tar.gz", "gfx1010"), "no rocBLAS kernels for gfx906"),
+    ],
+)
+def test_bad_builds_are_never_run(relbot, dist, script, spoil, words):
+    spoil(dist)
+    assert relbot("verify", seal(dist)).code == 5
+    assert words in failure(dist) and not script.runs("imports")
+
+
+def test_what_the_plan_needs_must_be_there(relbot, dist, machine):
+    relbot("verify", seal(dist, kernels=Kernels(archs=["gfx906"])))
+    assert "has no archive" in failure(dist)
+    relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index="file:///none")))
+    assert "[undeclared-sdk]" in failure(dist)
+    machine.add_rocm("6.4.3")
+    relbot("verify", seal(dist))
+    assert "need ROCm 7.2, and this machine has only 6.4.3" in failure(dist)
+    wheel(dist, "torch", "hip52_multi")
+    relbot("verify", dist)
+    assert "differs from the one in the manifest" in failure(dist)
+
+
+def test_a_folder_that_is_no_build(relbot, tmp_path):
+    assert relbot("verify", tmp_path / "absent").code == 2
+    assert not (tmp_path / "absent").exists()
+
+
+def test_a_recipe_can_excuse_partial_coverage(relbot, dist):
+    section = samples.section_of(samples.plain_bundle([arch]) for arch in ("gfx906", "gfx942"))
+    wheel(dist, "torch", samples.library_with(section))
+    assert relbot("verify", seal(dist)).code == 5
+    assert relbot("verify", seal(dist, advice=Advice(known_failures={"partial-gpu-code": "CK"}))).code == 0
+    assert "only 1 of the 2" in manifest(dist).verification.checks[0].detail
+
+
+def test_the_sdk_comes_from_its_own_index_alone(relbot, dist, index, machine, script, tmp_path, monkeypatch):
+    amd, extras = (
+        tmp_path / "amd",
+        {"libraries": "rocm_sdk_libraries", "device-gfx906": "rocm_sdk_device_gfx906"},
+    )
+    requires = [f"{name}; extra == '{extra}'" for extra, name in extras.items()]
+    for folder, version in ((amd, "7.2.1"), (index, "7.2.1+placeholder")):
+        publish_to(folder, "rocm", version, requires=requires)
+        for name in extras.values():
+            publish_to(folder, name, version)
+    publish_to(index, "setuptools", "80.0")
+    monkeypatch.setenv("UV_INDEX", index.as_uri())
+    shutil.rmtree(machine.root / "opt")
+    wheel(dist, "torch", requires=["rocm[libraries]==7.2.1"])
+    assert relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index=amd.as_uri()))).code == 0
+    installed = [name for name in script.runs("imports")[0]["installed"] if name.startswith("rocm")]
+    assert installed == ["rocm-7.2.1", "rocm_sdk_device_gfx906-7.2.1", "rocm_sdk_libraries-7.2.1"]
+    shutil.rmtree(amd / "rocm-sdk-libraries")
+    assert relbot("verify", dist).code == 5
+    assert "Cannot install ROCm's SDK" in failure(dist)
+
+
+def test_companions_of_a_given_torch(relbot, dist, script, tmp_path):
+    next(dist.glob("torch-*")).unlink()
+    torch = wheel(tmp_path / "theirs", "torch", version="2.10.0")
+    given = Download(name=torch.name, url="", sha256=disk.sha256(torch))
+    assert "--torch-wheel" in relbot("verify", seal(dist, given)).err
+    assert relbot("verify", dist, "--torch-wheel", wheel(tmp_path, "torch", "nogpu", "2.10.0")).code == 2
+    assert relbot("verify", dist, "--torch-wheel", torch).code == 0
+    assert "torch-2.10.0" in script.runs("imports")[0]["installed"]
+    assert relbot("inspect", dist).code == 0
+    wheel(dist, "torchvision", requires=["torch>=2.14"])
+    assert relbot("verify", seal(dist, given.model_copy(update={"url": torch.as_uri()}))).code == 5
+    assert "[requirement-conflict]" in failure(dist)
+
+
+def test_a_failing_extra_is_left_out(relbot, dist, tmp_path):
+    wheel(dist, "triton", "nogpu", requires=["torch"])
+    wrong = wheel(dist, "bitsandbytes", "hip52_gfx1010")
+    wheel(dist, "needy", requires=["absent"])
+    assert relbot("verify", seal(dist), "--work-dir", "work").code == 0
+    assert manifest(dist).failed_extras.keys() == {"bitsandbytes", "needy"}
+    assert {found.project for found in manifest(dist).wheels} == {*MAIN_PROJECTS, "triton"}
+    assert {path.name for path in dist.glob("*.whl")} == {found.name for found in manifest(dist).wheels}
+    assert (tmp_path / "work/relbot-verify/rejected" / wrong.name).is_file()

@@ -1,0 +1,34 @@
+"""The probe's arithmetic, on the CPU of the real torch in the Python that RELBOT_TEST_TORCH_PYTHON names."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from relbot.verify.checks import GPU_CHECKS
+from relbot.verify.prober import open_prober
+from relbot.verify.runner import judge, run_checks
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def python():
+    return Path(
+        os.environ.get("RELBOT_TEST_TORCH_PYTHON") or pytest.skip("RELBOT_TEST_TORCH_PYTHON is unset")
+    )
+
+
+def test_the_checks_that_need_no_gpu(python):
+    verification = run_checks(python, archs=["cpu"])
+    assert not verification.blocking
+    assert {"import", "lapack", "cpu-training"} <= {
+        c.id for c in verification.checks if c.outcome == "passed"
+    }
+
+
+@pytest.mark.parametrize("check", [c for c in GPU_CHECKS if c.project == "torch"], ids=lambda check: check.id)
+def test_the_cpu_is_within_the_tolerances(python, check):
+    with open_prober(python, os.environ, 600, print) as prober:
+        result = judge(check, prober.ask("gpu", "compare", operation=check.id, device="cpu"))
+    assert result.outcome == "passed", result.detail

@@ -1,0 +1,155 @@
+import math
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from relbot.verify.checks import CHECKS, GPU_CHECKS, IMPORT, TOLERANCES
+from relbot.verify.prober import Answer, open_prober
+from relbot.verify.runner import judge, run_checks
+
+PYTHON = Path(sys.executable)
+ALL = ("torch", "torchvision", "torchaudio")
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    folder = tmp_path / "site-packages"
+    for name in ALL:
+        (folder / name).mkdir(parents=True)
+        (folder / name / "__init__.py").write_text("__version__ = '1'")
+    shutil.copyfile(Path(__file__).with_name("scripted_torch.py"), folder / "torch/__init__.py")
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    return folder
+
+
+@pytest.fixture
+def run(site, script):
+    def checked(actions, **options):
+        script.set(actions)
+        return run_checks(PYTHON, **{"archs": ["gfx906"], "projects": ALL, "log": print, **options})
+
+    return checked
+
+
+@pytest.fixture
+def ask(site, script):
+    def asked(actions, function, timeout=60, **arguments):
+        script.set(actions)
+        with open_prober(PYTHON, os.environ, timeout, print) as prober:
+            return prober.ask("host", function, **arguments)
+
+    return asked
+
+
+def blocking(verification):
+    return {check.id: check.detail for check in verification.blocking}
+
+
+def test_a_healthy_card_beside_an_integrated_one(run, script):
+    verification = run({"gpus": ["gfx1036", "gfx906"]}, runtime_env={"FAST": "1"})
+    assert [(check.id, check.outcome) for check in verification.checks] == [(c.id, "passed") for c in CHECKS]
+    assert (verification.card, verification.card_arch) == ("Card 1", "gfx906")
+    assert verification.kernel
+    assert script.runs("nms")[0]["arguments"]["device"] == "cuda:1"
+    assert [entry["env"].get("FAST") for entry in script.runs("attention")] == ["1", "1", None]
+    assert [found.unit for found in verification.benchmark] == ["GiB", "GFLOPS", "GFLOPS", "ms", "ms"]
+    assert verification.benchmark[-1].name.endswith("without FAST")
+
+
+def test_each_fault_costs_only_its_own_check(run):
+    wrong = {"errors": {"fp32": [0.5, "a product"]}}
+    faults = {
+        "matmul-fp32": wrong,
+        "matmul-fp16": "abort",
+        "unique": "raise",
+        "rnn": "vanish",
+        "lapack": "raise",
+    }
+    verification = run(faults, known_failures={"rnn": "", "lapack": "", "nms": ""})
+    assert blocking(verification) == {
+        "matmul-fp32": "wrong numbers for a product: FP32 error 5.0e-01, and the limit is 2e-04",
+        "matmul-fp16": "crashed (SIGABRT): rocBLAS error: Cannot read TensileLibrary.dat",
+        "unique": "RuntimeError: invalid device function in torch/__init__.py",
+    }
+    assert [check.id for check in verification.checks if check.known] == ["lapack", "rnn"]
+    assert sum(check.outcome == "passed" for check in verification.checks) == len(CHECKS) - len(faults)
+    assert "GFLOPS" not in [found.unit for found in verification.benchmark]
+
+
+def test_a_known_failure_that_takes_the_card_down_still_blocks(run):
+    verification = run({"matmul-fp32": "abort", "responds": "raise"}, known_failures=["matmul-fp32", "gpu"])
+    assert list(blocking(verification)) == ["gpu"]
+    assert {check.outcome for check in verification.checks[1 - len(GPU_CHECKS) :]} == {"untested"}
+    assert not verification.benchmark
+
+
+@pytest.mark.parametrize("actions", [{"gpus": []}, {"gpus": ["gfx1036"]}, {"devices": "abort"}])
+def test_no_such_gpu_blocks(run, actions):
+    verification = run(actions, known_failures=[check.id for check in CHECKS])
+    assert (list(blocking(verification)), verification.card) == (["gpu"], None)
+
+
+def test_without_the_gpu_test_its_checks_are_untested(run, script):
+    verification = run({}, gpu=False, projects=["torch"])
+    untested = {check.id for check in verification.checks if check.outcome == "untested"}
+    assert untested == {check.id for check in CHECKS if check.on_gpu or check.project != "torch"}
+    assert not verification.blocking and verification.card is None and not script.runs("devices")
+
+
+def test_a_build_without_rocm_has_no_gpu_checks(run):
+    checks = run({"hip": None}, archs=["vulkan"]).checks
+    assert [check.id for check in checks] == [c.id for c in CHECKS if not c.on_gpu and not c.rocm_only]
+
+
+def test_nothing_excuses_a_torch_that_does_not_import(run):
+    verification = run({"imports": "raise"}, known_failures=["import"])
+    assert list(blocking(verification)) == ["import"]
+    assert {check.outcome for check in verification.checks[1:]} == {"untested"}
+
+
+def test_a_companion_that_does_not_import_leaves_torch_tested(run, site):
+    (site / "torchaudio/__init__.py").write_text("raise OSError('undefined symbol: x')")
+    verification = run({}, gpu=False)
+    assert blocking(verification) == {"import": "OSError: undefined symbol: x"}
+    assert verification.checks[1].outcome == "passed"
+
+
+def test_a_hang_is_ended(ask):
+    assert ask({"lapack": "hang"}, "lapack", timeout=1) == Answer(
+        {}, "hung: no result within 1 seconds", True
+    )
+
+
+def test_a_crash_at_exit_fails_the_import(ask):
+    answer = ask({"imports": "abort at exit"}, "imports", projects=["torch"])
+    assert judge(IMPORT, answer).detail == "crashed at exit (SIGABRT)"
+
+
+def test_a_cpu_build_is_no_hip_build(ask):
+    assert "not a ROCm build" in ask({"hip": None}, "hip_build").failure
+
+
+@pytest.mark.parametrize(
+    ("flags", "passes"),
+    [("gfx900 gfx906:xnack-", True), ("gfx9-generic", True), ("gfx90a", False), (None, False)],
+)
+def test_compiled_architectures(ask, flags, passes):
+    answer = ask({"flags": flags}, "architectures", targets={"gfx906": ["gfx906", "gfx9-generic"]})
+    assert (not answer.failure) == passes
+
+
+def test_audio_may_not_fall_back_to_python(ask, site):
+    (site / "torchaudio/__init__.py").write_text("class _extension: _IS_TORCHAUDIO_EXT_AVAILABLE = False")
+    assert ask({"audio_ops": "real"}, "audio_ops").failure == "torchaudio has no native library"
+
+
+@pytest.mark.parametrize("precision", TOLERANCES)
+def test_tolerances(precision):
+    def outcome(error):
+        return judge(GPU_CHECKS[0], Answer({"errors": {precision: [error, "it"]}})).outcome
+
+    assert outcome(TOLERANCES[precision]) == "passed"
+    assert {outcome(error) for error in (TOLERANCES[precision] + 1e-9, math.inf, math.nan)} == {"failed"}
