@@ -116,9 +116,10 @@ def _advise(repository: Repository, catalogue: Catalogue, origin: Origin) -> Non
     console.log("Next:")
     for labels in dict.fromkeys(target.runs_on for target in targets):
         console.log(f"  Register a runner with the labels {', '.join(labels)}.")
+    wheel_too = " (the wheel too, even if .gitignore says otherwise)" if origin.wheel else ""
     selection = f"--arch {targets[0].arch} --python {targets[0].python}"
     console.log(
-        "  Commit .github/ and push it to the default branch.\n"
+        f"  Commit .github/{wheel_too} and push it to the default branch.\n"
         f"  Try it: relbot dispatch {selection} --rehearse --wait\n"
         "Before you attach a runner to a public repository, read docs/runners.md in relbot's repository."
     )

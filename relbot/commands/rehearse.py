@@ -41,9 +41,7 @@ def run(args: argparse.Namespace) -> None:
     _check_machine()
     if args.out and args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
         raise UsageError(f"{args.out} is in use.", "Give --out a new or empty folder.")
-    # Beside the real builds, since a system's temporary folder may forbid running programs.
-    host.cache_folder().mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix="rehearsal-", dir=host.cache_folder())).absolute()
+    scratch = _scratch_folder()
     try:
         store = FolderStore.create(args.store or scratch / "store", rehearsal=True)
         console.log(
@@ -90,6 +88,13 @@ def _check_machine() -> None:
         )
 
 
+def _scratch_folder() -> Path:
+    """In the cache, since /tmp may forbid running programs; but hipcc takes no path with a space."""
+    cache = host.cache_folder().absolute()
+    cache.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix="rehearsal-", dir=None if " " in str(cache) else cache))
+
+
 def _release(target: Target, catalogue: Catalogue, store: FolderStore, scratch: Path) -> Manifest:
     if target.why_no_gpu:
         console.warn(f"Rehearsing for cpu, with no GPU code: {target.why_no_gpu}.")
@@ -105,7 +110,7 @@ def _release(target: Target, catalogue: Catalogue, store: FolderStore, scratch: 
     (build,) = selection.selected_builds(options, repository, selection.open_matrix(repository, store))
     if code or build.state != "published":
         raise BuildError(
-            f"The rehearsal did not get as far as a release. {build.reason}",
+            "The rehearsal did not get as far as a release.",
             "The lines above say why. With --store DIR, the log and the report are kept there.",
         )
     return Manifest.from_json(store.read_asset(str(build.tag), MANIFEST_FILE), MANIFEST_FILE)

@@ -1,11 +1,11 @@
 import shutil
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from relbot import host
 from relbot.datafiles import DataFiles
 from relbot.errors import CheckError
 from relbot.machine.rocm import Rocm
@@ -33,6 +33,8 @@ def no_rocm(tmp_path_factory, monkeypatch):
 
 def test_it_releases_real_gpu_code_installs_it_and_can_be_run_again(relbot, tmp_path, monkeypatch):
     rocm = hip_rocm()
+    monkeypatch.setenv("RELBOT_CACHE_DIR", str(tmp_path / "my cache"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     first = relbot("rehearse", "--store", "my store", "--out", "dist")
     assert first.code == 0, first.err
     assert "This is a rehearsal" in first.err
@@ -45,7 +47,7 @@ def test_it_releases_real_gpu_code_installs_it_and_can_be_run_again(relbot, tmp_
     not_passed = [c.id for c in manifest.verification.checks if not c.on_gpu and c.outcome != "passed"]
     assert not_passed == ["image-decoding"]
     assert not list(store.path.glob("issues/*"))
-    assert not list(host.cache_folder().glob("rehearsal-*"))
+    assert not list(tmp_path.rglob("rehearsal-*"))
 
     assert relbot("publish", "dist", "--store", "real").code == 5
     assert not FolderStore(tmp_path / "real").tags()
