@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from relbot.cli import main
 
+pytest.register_assert_rewrite("tests.support")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

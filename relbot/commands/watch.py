@@ -100,6 +100,9 @@ def _start_workflow(store: Store, dry_run: bool) -> int:
         raise UsageError("A folder store has no workflows.", "Leave out --store or --on-github.")
     if dry_run:
         console.log(f"Would start {WATCH_WORKFLOW}.")
-    else:
-        console.emit(store.actions.dispatch(WATCH_WORKFLOW, {}).url)
+        return 0
+    if store.actions.schedule().state == "disabled_inactivity":  # never what a person switched off
+        console.log(f"GitHub switched {WATCH_WORKFLOW} off for inactivity. Switching it back on.")
+        store.actions.enable(WATCH_WORKFLOW)
+    console.emit(store.actions.dispatch(WATCH_WORKFLOW, {}).url)
     return 0

@@ -59,7 +59,7 @@ def idle_schedule(state: Schedule, today: date) -> list[Notice]:
         f"the last commit here was on {state.last_commit.date()}. Nothing would then be built by itself.\n\n"
         "- Any commit starts the 60 days again.\n"
         f"- `gh workflow enable {WATCH_WORKFLOW}` switches the watch back on afterwards.\n"
-        "- `relbot watch` in the cron of any machine with a clone and a token needs no schedule at GitHub."
+        "- `relbot watch --on-github` in the cron of any machine does that by itself, and is the sure route."
     )
     return [Notice(f"{_SCHEDULE}{day}", f"GitHub may switch off relbot's watch on {day}", body)]
 

@@ -109,6 +109,8 @@ class Actions(Protocol):
     def schedule(self) -> Schedule:
         """The state of the watch workflow."""
 
+    def enable(self, workflow: str) -> None: ...
+
 
 class Store(Protocol):
     @property

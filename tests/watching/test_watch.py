@@ -121,3 +121,17 @@ def test_status_shows_states_links_lag_and_the_schedule(relbot, watch, hub, worl
         "switched off",
     ):
         assert expected in shown
+
+
+@pytest.mark.parametrize(
+    ("state", "code", "after"),
+    [
+        ("active", 0, "active"),
+        ("disabled_inactivity", 0, "active"),
+        ("disabled_manually", 3, "disabled_manually"),
+    ],
+)
+def test_an_outside_cron_undoes_only_githubs_own_switching_off(relbot, hub, state, code, after):
+    hub.workflows["relbot-watch.yml"] = state
+    assert relbot("watch", "--on-github").code == code
+    assert (hub.workflows["relbot-watch.yml"], len(hub.dispatches)) == (after, int(code == 0))

@@ -94,6 +94,16 @@ class GitHubActions:
         state = workflow["state"] if workflow else "deleted"
         return Schedule("missing" if state == "deleted" else state, not repository["private"], last_commit)
 
+    def enable(self, workflow: str) -> None:
+        what = f"switch on {workflow}"
+        self._client.require_token(what)
+
+        def switch_on(repo: "Repository") -> None:
+            # PyGithub's own `enable` turns every refusal into False.
+            repo.requester.requestJsonAndCheck("PUT", f"{repo.url}/actions/workflows/{workflow}/enable")
+
+        self._client.write(what, switch_on)
+
     def _recent(self, workflow: str) -> list[Run]:
         path = f"/actions/workflows/{workflow}/runs"
         pages = self._client.pages(f"list the runs of {workflow}", path, {"per_page": 30}, "workflow_runs")

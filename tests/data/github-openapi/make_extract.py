@@ -11,7 +11,7 @@ from pathlib import Path
 
 OPERATIONS = """
 actions/create-workflow-dispatch actions/download-job-logs-for-workflow-run actions/get-workflow
-actions/get-workflow-run actions/list-jobs-for-workflow-run actions/list-workflow-runs
+actions/enable-workflow actions/get-workflow-run actions/list-jobs-for-workflow-run actions/list-workflow-runs
 git/create-ref git/delete-ref git/get-ref git/list-matching-refs
 issues/create issues/create-comment issues/list-comments issues/list-for-repo issues/update
 repos/create-release repos/delete-release repos/delete-release-asset repos/generate-release-notes repos/get

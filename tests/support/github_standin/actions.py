@@ -20,6 +20,12 @@ def get_workflow(hub, request, name):
     return Reply(200, payloads.workflow(hub, _workflow(hub, name)))
 
 
+@route("PUT", "/actions/workflows/([^/]+)/enable")
+def enable_workflow(hub, request, name):
+    hub.workflows[_workflow(hub, name)] = "active"
+    return Reply(204)
+
+
 @route("GET", "/actions/workflows/([^/]+)/runs")
 def list_runs(hub, request, name):
     _workflow(hub, name)

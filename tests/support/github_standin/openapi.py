@@ -13,7 +13,14 @@ _SPANS_SLASHES = "{ref}"
 
 @cache
 def spec():
-    return json.loads(EXTRACT.read_text())
+    return json.loads(EXTRACT.read_text(), object_hook=_admit_null)
+
+
+def _admit_null(node):
+    """The description marks some enums nullable without listing null, as for an unfinished job."""
+    if node.get("nullable") is True and "enum" in node:
+        node["enum"].append(None)
+    return node
 
 
 def resolve(node):
