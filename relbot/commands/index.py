@@ -1,6 +1,7 @@
 """`relbot index`: build the pip indexes, the download page and the catalogue, or confirm a deployment."""
 
 import argparse
+import re
 from pathlib import Path
 
 from relbot import console
@@ -50,6 +51,7 @@ def run(args: argparse.Namespace) -> None:
         catalogue=Catalogue(repository.data),
         site_url=site_url,
         health=matrix_health(repository, store),
+        relbot_source=_public_relbot(repository, store),
         dry_run=args.dry_run,
     )
     deploy = site.changed and not args.dry_run and _pages_are_on(repository, store)
@@ -82,6 +84,13 @@ def _out(args: argparse.Namespace) -> Path:
     if not args.out and not args.store:
         raise UsageError("There is no folder to write the site to.", "Give --out DIR, or --store DIR.")
     return Path(args.out) if args.out else Path(args.store, "site")
+
+
+def _public_relbot(repository: Repository, store: Store) -> str | None:
+    """Where the workflows get relbot, if a visitor can get it there too."""
+    own_checkout = store.actions is not None and (repository.root / "relbot" / "cli.py").is_file()
+    source = repository.config.relbot_source or (f"git+{store.url}" if own_checkout else "")
+    return source if re.fullmatch(r"(git\+)?https://[^/@\s]+/\S+", source) else None
 
 
 def _pages_are_on(repository: Repository, store: Store) -> bool:

@@ -85,10 +85,13 @@ def _run(command: Sequence[str], env: Mapping[str, str], failure: str, unset: Se
     result = process.run(command, env=inherited | dict(env))
     lines = f"{result.stdout}\n{result.stderr}".strip().splitlines()
     if not result.ok:
-        raise RemoteError(
-            "\n".join([failure, *(f"  {line}" for line in lines[-_SHOWN_LINES:] if line.strip())]),
-            "Check the network and the installer's settings, then run the same command again.",
-        )
+        message = "\n".join([failure, *(f"  {line}" for line in lines[-_SHOWN_LINES:] if line.strip())])
+        if "(constraint)" in message:
+            remedy = (
+                "A constraint in pip's settings rules them out. `python -m pip config debug` shows where."
+            )
+            raise UsageError(message, remedy)
+        raise RemoteError(message, "Check the network and the installer's settings, then try again.")
     # pip reports the packages that needed the old torch, and still succeeds.
     for line in lines:
         if "which is incompatible" in line:

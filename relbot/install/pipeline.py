@@ -47,6 +47,8 @@ class Order:
     def new_wheels(self) -> list[Wheel]:
         """Two builders can use one version, so only a receipt from this source vouches for a wheel."""
         ours = self.earlier.versions if self.earlier and self.earlier.source == self.source else {}
+        if self.build.given_torch:  # not ours to vouch for, and large
+            ours = ours | {TORCH: self.build.given_torch.version}
         installed = self.needs.interpreter.installed
         return [w for w in self.wheels if not w.version == installed.get(w.project) == ours.get(w.project)]
 

@@ -149,6 +149,7 @@ class Unreadable(Record):
 
 class Catalogue(Stored):
     marker: str = ""  # changes whenever any file of the site does
+    relbot: str = ""  # the version that read the manifests
     repository: Address
     issues: Address | None = None  # where to report a problem; a folder store has no such place
     builds: tuple[Build, ...] = ()  # newest first

@@ -34,8 +34,11 @@ def from_index(build: Build, index_url: str) -> str:
     return _chain(build, [*_sdk(build, PIP), _wheels(build, index_url, PIP)])
 
 
-def with_relbot(build: Build, source: str) -> str:
-    return f"relbot install {_quote(build, source)}" + (f" --torch {build.key.torch}" * build.key.preview)
+def with_relbot(build: Build, source: str, relbot_source: str | None) -> str:
+    fetch = f"uvx --from {_quote(build, relbot_source)}{_joint(build)}" if relbot_source else ""
+    return (
+        f"{fetch}relbot install {_quote(build, source)}" + f" --torch {build.key.torch}" * build.key.preview
+    )
 
 
 def extras(build: Build) -> str:

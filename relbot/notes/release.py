@@ -34,6 +34,7 @@ def render_notes(
         "key": build.key,
         "verification": manifest.verification or Verification(checks=()),
         "requirements": requirements(build),
+        "tools": _tools(manifest),
         "commands": commands,
         "official_guides": OFFICIAL_GUIDES,
         "constraints_url": asset_url(CONSTRAINTS_FILE),
@@ -58,6 +59,18 @@ def constraints_of(build: Build) -> str:
     pins = [f"{project}=={version}" for project, version in build.versions.items()]
     pins += [f"rocm=={build.sdk.version}"] if build.sdk else []
     return "\n".join([f"# Keeps pip and uv from replacing the wheels of {build.tag}.", *pins]) + "\n"
+
+
+def _tools(manifest: Manifest) -> list[str]:
+    seen = manifest.toolchain
+    named = {
+        "Python": seen.python,
+        "ROCm": seen.rocm,
+        "HIP": seen.hip,
+        "image": manifest.plan.toolchain.image,
+    }
+    # Many programs start their version with their own name.
+    return [f"{name} {what.removeprefix(f'{name} ')}" for name, what in (named | seen.tools).items() if what]
 
 
 def _render(values: dict[str, object], shell: str, items: int, characters: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from relbot import __version__
 from relbot.errors import RemoteError
 from relbot.model.catalogue import NO_REASON, Build, Catalogue, Unreadable, newness
 from relbot.model.names import Ledger
@@ -16,7 +17,10 @@ def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
         return root + url.removeprefix(store.url)
 
     # The addresses in the catalogue of a moved folder or a renamed repository are out of date.
-    reusable = previous.builds if previous and previous.repository == root else ()
+    # Another relbot may have taken less from the manifests.
+    reusable = (
+        previous.builds if previous and (previous.repository, previous.relbot) == (root, __version__) else ()
+    )
     known = {build.tag: build for build in reusable}
     ledger = Ledger.from_tags(store.tags())
     builds, unreadable = [], []
@@ -33,7 +37,11 @@ def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
         builds.append(build if build.yanked == reason else build.model_copy(update={"yanked": reason}))
     builds.sort(key=lambda build: newness(build.key, build.revision), reverse=True)
     return Catalogue(
-        repository=root, issues=issues_url(store), builds=tuple(builds), unreadable=tuple(unreadable)
+        relbot=__version__,
+        repository=root,
+        issues=issues_url(store),
+        builds=tuple(builds),
+        unreadable=tuple(unreadable),
     )
 
 

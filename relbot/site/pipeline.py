@@ -38,8 +38,10 @@ def build_site(
     catalogue: Recipes,
     site_url: str,
     health: Sequence[Cell] = (),
+    relbot_source: str | None = None,
     dry_run: bool = False,
 ) -> Site:
+    """`relbot_source` is where visitors can get relbot itself, as pip takes it."""
     _refuse_foreign(out)
     site_url = site_url.rstrip("/") + "/"
     in_folder = store.url.startswith("file:")
@@ -53,7 +55,14 @@ def build_site(
             "Restore its assets, or delete both the release and its tag."
         )
     files = indexes.index_pages(current.builds)
-    files[_PAGE_FILE] = rendering.render_page(current, catalogue.gpus(), health, site_url, store.rehearsal)
+    files[_PAGE_FILE] = rendering.render_page(
+        current,
+        catalogue.gpus(),
+        health,
+        site_url=site_url,
+        rehearsal=store.rehearsal,
+        relbot_source=relbot_source,
+    )
     current = current.model_copy(update={"marker": _marker(files | {CATALOGUE_FILE: _json(current)})})
     # The marker comes last, so a site that serves it is complete.
     files |= {CATALOGUE_FILE: _json(current), live.MARKER_FILE: f"{current.marker}\n"}

@@ -33,7 +33,13 @@ class Section:
 
 
 def render_page(
-    catalogue: Catalogue, gpus: Sequence[Gpu], health: Sequence[Cell], site_url: str, rehearsal: bool
+    catalogue: Catalogue,
+    gpus: Sequence[Gpu],
+    health: Sequence[Cell],
+    *,
+    site_url: str,
+    rehearsal: bool,
+    relbot_source: str | None,
 ) -> str:
     import jinja2
 
@@ -54,6 +60,7 @@ def render_page(
         else site_url,
         issues_url=catalogue.issues,
         rehearsal=rehearsal,
+        relbot_source=relbot_source,
         commands=commands,
         official_guides=OFFICIAL_GUIDES,
         requirements=requirements,

@@ -102,6 +102,14 @@ def test_no_other_index_fills_a_gap_in_amds(publish, install, web, rival, amd_in
     assert [path for path in web.requests if path.startswith("/rival/rocm")] == []
 
 
+def test_somebody_elses_constraint_is_obeyed_and_named(publish, install, tmp_path, monkeypatch):
+    (tmp_path / "theirs.txt").write_text("torch<2.9\n")
+    monkeypatch.setenv("PIP_CONSTRAINT", "theirs.txt")
+    publish()
+    message = install("--yes", installer="pip", code=2).err
+    assert "torch<2.9" in message and "pip config debug" in message
+
+
 def test_a_python_outside_any_environment_needs_consent(publish, install, monkeypatch):
     monkeypatch.setattr(command, "describe", lambda python: replace(describe(python), in_venv=False))
     publish()

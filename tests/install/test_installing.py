@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from relbot.model.plan import ProjectPlan
-from relbot.model.receipt import Receipt
+from relbot.model.receipt import RECEIPT_PATH, Receipt
 from relbot.model.recipe import Advice, Download
 from tests.support.downloads import add_release, make_release, sdk_build, sha256, wheel
 from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, Environment
@@ -107,6 +107,9 @@ def test_companions_bring_their_torch(publish, install, environment, web):
     publish(projects=["torchvision"], plan={"projects": (torch,)})
     install()
     assert environment.versions == {"torch": "2.10.0+theirs", "torchvision": OURS["torchvision"]}
+    (environment.path / RECEIPT_PATH).write_text("damaged")
+    log = install().err
+    assert "Downloading torchvision-" in log and "Downloading torch-" not in log
 
 
 def test_extras_are_opt_in_and_then_follow_torch(publish, install, environment):

@@ -58,6 +58,12 @@ def test_a_tested_build_lists_each_outcome_and_its_benchmark():
     assert "on Example card with kernel 6.12.0" in benchmark and "1,234 GFLOPS" in benchmark
 
 
+def test_the_override_is_warned_of_unless_the_recipe_speaks_of_it():
+    warning = "Leave `HSA_OVERRIDE_GFX_VERSION` unset"
+    needed = Advice(runtime_env={"HSA_OVERRIDE_GFX_VERSION": "8.0.3"})
+    assert warning in notes() and warning not in notes(plan={"advice": needed})
+
+
 def test_a_rehearsal_says_so_before_anything_else():
     assert notes(plan={"rehearsal": True}).startswith("> **This is a rehearsal, not PyTorch.**")
 

@@ -127,6 +127,18 @@ def test_a_moved_store_gets_new_links(store, relbot, tmp_path):
     assert catalogue(moved / "site")["builds"][0]["wheels"][0]["url"].startswith(moved.as_uri())
 
 
+@pytest.mark.parametrize(("login", "shown"), [("", True), ("user:password@", False)])
+def test_the_page_says_where_relbot_is_unless_that_is_private(
+    store, relbot, tmp_path, monkeypatch, login, shown
+):
+    monkeypatch.setattr("relbot.commands.index.matrix_health", lambda *_: [])
+    source = f"git+https://{login}example.org/relbot@{'a' * 40}"
+    (tmp_path / "relbot.yml").write_text(f"relbot-source: {source}\ntargets: {{arch: cpu, python: '3.12'}}\n")
+    add_release(store.path)
+    assert relbot("index", "--store", store.path, "--config", "relbot.yml").code == 0
+    assert ("example.org/relbot" in (store.path / "site/index.html").read_text()) == shown
+
+
 def test_a_dry_run_writes_nothing(store, relbot):
     assert "Would write" in relbot("index", "--store", store.path, "--dry-run").err
     assert not (store.path / "site").exists()

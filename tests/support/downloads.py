@@ -37,6 +37,11 @@ ON_A_CARD = Verification(
     kernel="6.12.0",
 )
 WITHOUT_A_CARD = Verification(checks=ON_A_CARD.checks[:1])
+_BACK_END = """import shutil
+def build_wheel(folder, *args, **kwargs):
+    shutil.copy({0!r}, folder)
+    return {0!r}
+"""
 
 
 def sha256(content):
@@ -67,13 +72,30 @@ def wheel(project, version, *requires, tag="py3-none-any", extras=(), module=Non
     return f"{name}-{version}-{tag}.whl", buffer.getvalue(), metadata
 
 
+def as_source_archive(built):
+    """A source archive whose own back end hands out the wheel `built`."""
+    name, content, metadata = built
+    stem = "-".join(name.split("-")[:2])
+    members = {
+        name: content,
+        "PKG-INFO": metadata,
+        "pyproject.toml": b'[build-system]\nrequires = []\nbuild-backend = "back"\nbackend-path = ["."]\n',
+        "back.py": _BACK_END.format(name).encode(),
+    }
+    return f"{stem}.tar.gz", _tar({f"{stem}/{path}": data for path, data in members.items()}), metadata
+
+
 def kernel_archive(arch):
+    return _tar({f"TensileLibrary_lazy_{arch}.dat": b"ours", f"Kernels.so-000-{arch}.hsaco": b"ours"})
+
+
+def _tar(members):
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-        for name in (f"TensileLibrary_lazy_{arch}.dat", f"Kernels.so-000-{arch}.hsaco"):
+        for name, content in members.items():
             member = tarfile.TarInfo(name)
-            member.size = 4
-            archive.addfile(member, io.BytesIO(b"ours"))
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
     return buffer.getvalue()
 
 
