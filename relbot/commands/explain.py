@@ -72,6 +72,8 @@ def _render(explanation: Explanation) -> str:
     for position, finding in enumerate(explanation.findings):
         heading = "Root cause" if explanation.explained and position == 0 else "Also"
         parts.append(
-            f"{heading}: {finding.cause} [{finding.id}]\n  Line {finding.line}: {finding.text}\n  Fix: {finding.fix}"
+            f"{heading}: {finding.cause} [{finding.id}]\n"
+            f"  Line {finding.line}: {finding.text}\n"
+            f"  Fix: {finding.fix}"
         )
     return "\n\n".join(parts)

@@ -1,7 +1,7 @@
 """A line of the log among its neighbours, and whether it reports a failure at all."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from relbot import text
@@ -11,7 +11,7 @@ from relbot.diagnose.sieve import Sieve
 _LONGEST_LINE = 2000  # link commands run to megabytes, and `re` is quadratic in the worst case
 _BEFORE, _AFTER = 60, 20
 _NEAR = 14
-_EXCERPT_BEFORE, _EXCERPT_AFTER, _EXCERPT_WIDTH = 8, 16, 400
+_EXCERPT_BEFORE, _EXCERPT_AFTER, _EXCERPT_WIDTH = 12, 16, 400
 
 # What `gh run view --log`, Actions, BuildKit, Jenkins and act put in front of each line.
 _PREFIX = re.compile(
@@ -19,8 +19,7 @@ _PREFIX = re.compile(
     r"(?:#\d+ \d+\.\d+ ?|\[[^\]]*\] +\| ?)?(?:##\[error\]|::error::)?"
 )
 _ASIDE = re.compile(
-    r"""^\s*(?:--\ |\d+\ \|\ |raise\ |(?:-+>)?\s*\d+\ +raise\ |warnings\.warn|::warning|\#\#\[warning\])""",
-    re.X,
+    r"\s*(?:-- |\d+ \| |(?:(?:-+>)? *\d+ +)?(?:raise|except) |warnings\.warn|::warning|##\[warning\])"
 )
 _LEVEL = re.compile(
     r"(?P<mild>\b\w*(?:[Ww]arning|WARNING|WARN)(?::|\]| C\d+:| - )|\b(?:note|remark|hint): |\bDEPRECATION: "
@@ -33,31 +32,29 @@ _NEW_SUBJECT = re.compile(r"\s*(?:-- |\[ *\d+(?:/\d+|%)\] |==> |Traceback |ninja
 
 
 class Line:
-    def __init__(self, block: Block, lines: Sequence[str], position: int, content: str) -> None:
-        self._block, self._lines, self._position = block, lines, position
+    def __init__(self, block: Block, position: int, content: str) -> None:
+        self._block, self._position = block, position
         self.number = block.first_line + position
         self.raw = content
         self.text = _without_prefix(content)
 
-    @cached_property
-    def before(self) -> list[str]:
-        lines = list(self._lines[max(0, self._position - _BEFORE) : self._position])
-        if len(lines) < _BEFORE and self._block.earlier:
-            lines = (
-                self._block.earlier.removesuffix("\n").rsplit("\n", _BEFORE)[len(lines) - _BEFORE :] + lines
-            )
-        return list(map(_without_prefix, lines))
+    def earlier(self, count: int) -> Iterator[str]:
+        """The nearest first."""
+        lines = self._block.lines[max(0, self._position - count) : self._position]
+        yield from map(_without_prefix, reversed(lines))
+        if len(lines) < count:
+            yield from map(_without_prefix, reversed(self._block.lines_before[len(lines) - count :]))
 
     @cached_property
     def after(self) -> list[str]:
-        lines = list(self._lines[self._position + 1 : self._position + 1 + _AFTER])
+        lines = self._block.lines[self._position + 1 : self._position + 1 + _AFTER]
         if len(lines) < _AFTER:
-            lines += self._block.later.split("\n", _AFTER)[: _AFTER - len(lines)]
+            lines += self._block.lines_after[: _AFTER - len(lines)]
         return list(map(_without_prefix, lines))
 
     @cached_property
     def surroundings(self) -> str:
-        return "\n".join([*self.before[-_NEAR:], self.text, *self.after[:_NEAR]])
+        return "\n".join([*reversed([*self.earlier(_NEAR)]), self.text, *self.after[:_NEAR]])
 
     @cached_property
     def mild(self) -> bool:
@@ -72,7 +69,7 @@ class Line:
         least_indent = _indent(self.text)
         if _CMAKE_HEADING.search(self.text):
             return "CMake Error" not in self.text
-        for line in reversed(self.before):
+        for line in self.earlier(_BEFORE):
             if heading := _CMAKE_HEADING.search(line):
                 inside = least_indent > _indent(line)
                 return heading["level"] != "Error" if inside else in_probe
@@ -85,27 +82,28 @@ class Line:
         return in_probe
 
     @property
-    def shown(self) -> str:
-        return text.shorten(text.one_line(self.text), _EXCERPT_WIDTH)
-
-    @property
     def excerpt(self) -> str:
-        lines = [*self.before[-_EXCERPT_BEFORE:], self.text, *self.after[:_EXCERPT_AFTER]]
+        lines = [*reversed([*self.earlier(_EXCERPT_BEFORE)]), self.text, *self.after[:_EXCERPT_AFTER]]
         return "\n".join(text.shorten(text.plain(line), _EXCERPT_WIDTH) for line in lines).strip("\n")
 
 
-def split_lines(block: Block) -> list[str]:
-    return block.text.removesuffix("\n").split("\n")
+def tidy(line: str) -> str:
+    return text.shorten(text.one_line(line), _EXCERPT_WIDTH)
+
+
+def last_line(block: Block) -> Line:
+    position = max(len(block.lines) - 1, 0)
+    return Line(block, position, block.lines[position] if block.lines else "")
 
 
 def parts_of(line: str, wanted: Sieve) -> Iterator[str]:
     """The parts of a line that match. A progress bar or a command can put megabytes on one line."""
-    for part in filter(wanted, line.split("\r")):
+    for part in filter(wanted.catches, line.split("\r")):
         if len(part) <= _LONGEST_LINE:
             yield part
         else:
             starts = range(0, len(part), _LONGEST_LINE // 2)
-            yield from filter(wanted, (part[start : start + _LONGEST_LINE] for start in starts))
+            yield from filter(wanted.catches, (part[start : start + _LONGEST_LINE] for start in starts))
 
 
 def _without_prefix(line: str) -> str:

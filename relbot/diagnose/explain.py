@@ -1,16 +1,18 @@
 """What went wrong in a log, the root cause first."""
 
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from relbot import text
 from relbot.diagnose import reading, signatures
+from relbot.diagnose.context import last_line
 from relbot.diagnose.scanner import Scanner, Sighting
-from relbot.diagnose.signatures import Signature
+from relbot.diagnose.signatures import Knowledge, Signature
 
 # A message this close to an error's first line is taken for part of it: CMake's run to dozens of lines.
 _SAME_ERROR = 50
-_TAIL_LINES = 20
 _RANKS = ("first", "in-order", "symptom")
 
 
@@ -46,15 +48,17 @@ class Explanation:
 def explain(stream: BinaryIO) -> Explanation:
     knowledge = signatures.load()
     scanner = Scanner(knowledge)
+    end: deque[reading.Block] = deque(maxlen=3)
     for block in reading.blocks(stream):
         scanner.feed(block)
+        end.append(block)
 
     seen = [(kind, scanner.known[kind.id]) for kind in knowledge.signatures if kind.id in scanner.known]
     seen.sort(key=lambda pair: (_RANKS.index(pair[0].rank), pair[1].number))
     certain = scanner.errors.get("certain")
     if certain:
         seen = [(kind, sighting) for kind, sighting in seen if kind.rank != "symptom"]
-    first = scanner.first_error
+    first = scanner.first_error or (_error_in(end, knowledge) if scanner.weary else None)
     if seen:
         root, sighting = seen[0]
         overshadowed = certain and certain.number < sighting.number - _SAME_ERROR and root.rank != "first"
@@ -62,9 +66,17 @@ def explain(stream: BinaryIO) -> Explanation:
 
     findings = tuple(_finding(kind, sighting) for kind, sighting in seen)
     if first is None:
-        last_lines = text.plain(scanner.tail).strip("\n").split("\n")[-_TAIL_LINES:]
-        return Explanation(excerpt="\n".join(text.shorten(line, 400) for line in last_lines))
+        return Explanation(excerpt=last_line(end[-1]).excerpt)
     return Explanation(findings, first.text, first.number, first.excerpt)
+
+
+def _error_in(blocks: Iterable[reading.Block], knowledge: Knowledge) -> Sighting | None:
+    for block in blocks:
+        scanner = Scanner(knowledge)
+        scanner.feed(block)
+        if scanner.first_error:
+            return scanner.first_error
+    return None
 
 
 def _finding(kind: Signature, sighting: Sighting) -> Finding:

@@ -1,81 +1,94 @@
-"""Turns a log of any size and encoding into blocks of whole lines without colour codes."""
+"""Cuts a log of any size and encoding into blocks of whole lines."""
 
 import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
 from typing import BinaryIO
 
 BLOCK = 64 << 10
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# All that GCC and clang use. Replacing these is several times faster than the pattern.
-_COMMON_COLOURS = (
-    "\x1b[m\x1b[K",
-    "\x1b[01m\x1b[K",
-    "\x1b[01;35m\x1b[K",
-    "\x1b[01;36m\x1b[K",
-    "\x1b[0m",
-    "\x1b[1m",
-)
+_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+_COLOURED_WARNINGS = (b"35m\x1b[Kwarning: ", b"35mwarning: ")  # GCC's, clang's
+_RED = b"31m"
 
 
 @dataclass(frozen=True)
 class Block:
-    text: str
+    """Most blocks hold nothing of interest, and are never decoded."""
+
+    raw: bytes  # UTF-8, though perhaps not valid
     first_line: int  # counted from 1
-    earlier: str  # the blocks on either side
-    later: str
+    raw_before: bytes
+    raw_after: bytes
+
+    @property
+    def searchable(self) -> bytes:
+        """Without colour codes, unless they only paint compiler warnings: removing those doubles the time."""
+        if b"\x1b" not in self.raw:
+            return self.raw
+        only_warnings = (
+            self.raw_after and any(mark in self.raw for mark in _COLOURED_WARNINGS) and _RED not in self.raw
+        )
+        return self.raw if only_warnings else _COLOUR.sub(b"", self.raw)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return _lines(self.raw)
+
+    @cached_property
+    def lines_before(self) -> list[str]:
+        return _lines(self.raw_before)
+
+    @cached_property
+    def lines_after(self) -> list[str]:
+        return _lines(self.raw_after)
 
 
 def blocks(stream: BinaryIO) -> Iterator[Block]:
-    texts = map(_without_colour, _cut_at_line_ends(_decode(stream)))
-    earlier, text, number = "", next(texts, ""), 1
-    for later in texts:
-        yield Block(text, number, earlier, later)
-        earlier, text, number = text, later, number + text.count("\n")
-    yield Block(text, number, earlier, "")
+    pieces = filter(None, _cut_at_line_ends(_as_utf8(stream)))
+    before, raw, number = b"", next(pieces, b""), 1
+    for after in pieces:
+        yield Block(raw, number, before, after)
+        before, raw, number = raw, after, number + raw.count(b"\n")
+    yield Block(raw, number, before, b"")
 
 
-def _decode(stream: BinaryIO) -> Iterator[str]:
-    chunk = stream.read(BLOCK)
-    decoder = codecs.getincrementaldecoder(_encoding(chunk))(errors="replace")
-    text = decoder.decode(chunk).removeprefix("\ufeff")
-    while chunk:
+def _lines(raw: bytes) -> list[str]:
+    return _COLOUR.sub(b"", raw).decode(errors="replace").removesuffix("\n").split("\n") if raw else []
+
+
+def _as_utf8(stream: BinaryIO) -> Iterator[bytes]:
+    start = stream.read(BLOCK)
+    chunks: Iterator[bytes] = chain([start], iter(partial(stream.read, BLOCK), b""))
+    if encoding := _utf16_variety(start):
+        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, errors="replace"))
+    for position, chunk in enumerate(chunks):
+        chunk = chunk if position else chunk.removeprefix(codecs.BOM_UTF8)
         # PowerShell appends UTF-16 to a file in any encoding.
-        yield text.replace("\0", "") if "\0" in text else text
-        chunk = stream.read(BLOCK)
-        text = decoder.decode(chunk)
+        yield chunk.replace(b"\0", b"") if b"\0" in chunk else chunk
 
 
-def _encoding(start: bytes) -> str:
+def _utf16_variety(start: bytes) -> str | None:
     sample = start[:1024]
     even, odd = sample[0::2].count(0), sample[1::2].count(0)
     if sample.startswith(codecs.BOM_UTF16_LE) or odd > max(len(sample) / 3, even * 8):
         return "utf-16-le"
     if sample.startswith(codecs.BOM_UTF16_BE) or even > max(len(sample) / 3, odd * 8):
         return "utf-16-be"
-    return "utf-8"
+    return None
 
 
-def _cut_at_line_ends(pieces: Iterator[str]) -> Iterator[str]:
-    rest = ""
-    for piece in pieces:
-        text = rest + piece
-        if end := text.rfind("\n") + 1:
-            yield text[:end]
-            rest = text[end:]
-        elif len(text) > 4 * BLOCK:
+def _cut_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        rest += chunk
+        if end := rest.rfind(b"\n") + 1:
+            yield rest[:end]
+            rest = rest[end:]
+        elif len(rest) > 4 * BLOCK:
             # An endless line goes in overlapping parts, so that no message is cut in two.
-            yield text
-            rest = text[-1000:]
-        else:
-            rest = text
+            yield rest
+            rest = rest[-1000:]
     yield rest
-
-
-def _without_colour(text: str) -> str:
-    if "\x1b" not in text:
-        return text
-    for code in _COMMON_COLOURS:
-        text = text.replace(code, "")
-    return _COLOUR.sub("", text)

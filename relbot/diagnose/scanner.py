@@ -5,13 +5,18 @@ The log is sieved for only what is still of interest, so a million repeats of on
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 
-from relbot.diagnose.context import Line, parts_of, split_lines
+from relbot.diagnose.context import Line, parts_of, tidy
 from relbot.diagnose.reading import Block
-from relbot.diagnose.sieve import Sieve, sieve
+from relbot.diagnose.sieve import Sieve, matches
 from relbot.diagnose.signatures import Knowledge, Signature, Variant
 
 _TIERS = ("certain", "likely", "vague")
+_BATCH = 16  # lines that are sieved in one call
+_PATIENCE = 1000  # false alarms
+_LEAD_UP = 5  # errors this many lines before a known failure are taken for part of it
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,6 @@ class Sighting:
     excerpt: str
     name: str = ""
 
-    @classmethod
-    def of(cls, line: Line, name: str = "") -> "Sighting":
-        return cls(line.number, line.shown, line.excerpt, name)
-
 
 class Scanner:
     def __init__(self, knowledge: Knowledge) -> None:
@@ -35,71 +36,82 @@ class Scanner:
             signature.id: tuple(variant.match for variant in signature.variants)
             for signature in knowledge.signatures
         }
+        self._all_patterns = tuple(chain.from_iterable(self._patterns.values()))
         self.known: dict[str, Sighting] = {}  # by signature
         self.errors: dict[str, Sighting] = {}  # by tier
-        self.tail = ""
+        self._false_alarms = 0
+        self._sieve = lru_cache(maxsize=6)(Sieve)  # each holds megabytes; a retry loop goes round a few
         self._wanted = self._sieve_for_what_is_left()
 
     def feed(self, block: Block) -> None:
-        if block.text.strip():
-            self.tail = (block.earlier[-8000:] + block.text)[-8000:] if len(block.text) < 8000 else block.text
-        if not self._wanted(block.text):
+        if not self._wanted.catches_bytes(block.searchable):
             return
-        lines = split_lines(block)
-        for position, content in enumerate(lines):
-            if self._wanted(content):
-                for part in parts_of(content, self._wanted):
-                    self._read(Line(block, lines, position, part))
+        for start in range(0, len(block.lines), _BATCH):
+            batch = block.lines[start : start + _BATCH]
+            if self._wanted.catches("\n".join(batch)):
+                for position, content in enumerate(batch, start):
+                    if self._wanted.catches(content):
+                        for part in parts_of(content, self._wanted):
+                            self._read(Line(block, position, part))
 
     def _read(self, line: Line) -> None:
-        state = (*self.known, *self.errors)
-        if sieve(self._knowledge.success)(line.text):
+        state = (*self.known, *self.errors, self.weary)
+        if matches(self._knowledge.success)(line.raw):
             self.known, self.errors = {}, {}
         else:
             self._forget_what_was_overcome(line)
             self._note_signature(line)
             self._note_error(line)
-        if state != (*self.known, *self.errors):
+        if state != (*self.known, *self.errors, self.weary):
             self._wanted = self._sieve_for_what_is_left()
 
     def _forget_what_was_overcome(self, line: Line) -> None:
-        for signature in self._knowledge.signatures:
-            if signature.id in self.known and sieve(signature.cleared_by)(line.text):
-                since = self.known.pop(signature.id).number - 5
+        for signature in self._knowledge.signatures if self.known else ():
+            if signature.id in self.known and matches(signature.cleared_by)(line.text):
+                since = self.known.pop(signature.id).number - _LEAD_UP
                 self.errors = {tier: seen for tier, seen in self.errors.items() if seen.number < since}
 
     def _note_signature(self, line: Line) -> None:
         """A line shows one kind of failure: of those that match, the first in the file."""
-        for signature in self._knowledge.signatures:
-            if sieve(self._patterns[signature.id])(line.text):
+        for signature in self._knowledge.signatures if matches(self._all_patterns)(line.text) else ():
+            if matches(self._patterns[signature.id])(line.text):
                 name = _recognise(signature, line)
                 if name is not None:
                     if signature.id not in self.known:
-                        self.known[signature.id] = Sighting.of(line, name)
+                        self.known[signature.id] = self._sighting(line, name)
                     return
 
     def _note_error(self, line: Line) -> None:
         errors = self._knowledge.errors
         # A vague pattern marks a wrapper even where the line also looks like a likely error.
-        tier = next(
-            (tier for tier in ("certain", "vague", "likely") if sieve(getattr(errors, tier))(line.raw)), None
-        )
-        if (
-            tier
-            and tier not in self.errors
-            and not (line.mild or sieve(errors.harmless)(line.text) or line.expected)
-        ):
-            self.errors[tier] = Sighting.of(line)
+        tiers = (tier for tier in ("certain", "vague", "likely") if matches(getattr(errors, tier))(line.raw))
+        tier = next(tiers, None)
+        if tier is None or tier in self.errors:
+            return
+        if line.mild or matches(errors.harmless)(line.text) or line.expected:
+            self._false_alarms += 1
+        else:
+            self.errors[tier] = self._sighting(line)
+
+    def _sighting(self, line: Line, name: str = "") -> Sighting:
+        heading = matches(self._knowledge.errors.headings)(line.text)
+        sequel = next(filter(str.strip, line.after[:2]), "") if heading else ""
+        return Sighting(line.number, tidy(f"{line.text} {sequel}"), line.excerpt, name)
 
     def _sieve_for_what_is_left(self) -> Sieve:
-        patterns = list(self._knowledge.success)
+        patterns = list(self._knowledge.success if self.known or self.errors else ())
         for signature in self._knowledge.signatures:
             patterns += signature.cleared_by if signature.id in self.known else self._patterns[signature.id]
-        for tier in _TIERS:
+        for tier in _TIERS[:1] if self.weary else _TIERS:
             if tier in self.errors:
                 break
             patterns += getattr(self._knowledge.errors, tier)
-        return sieve(tuple(patterns))
+        return self._sieve(tuple(patterns))
+
+    @property
+    def weary(self) -> bool:
+        """The log is so full of harmless errors that only the certain ones are still looked for."""
+        return self._false_alarms >= _PATIENCE
 
     @property
     def first_error(self) -> Sighting | None:
@@ -109,23 +121,28 @@ class Scanner:
 def _recognise(signature: Signature, line: Line) -> str | None:
     """The name of what is missing or wrong (it may be empty), or None if the line is not this failure."""
     for variant in signature.variants:
+        if line.mild and not variant.warning:
+            continue
         match = _search(variant.match, line.text)
-        if match and _counts(signature, variant, line):
-            return match.groupdict().get("name") or _name_nearby(signature, line)
+        if not match or _ruled_out(signature, variant, line):
+            continue
+        if near := _search(variant.near, line.surroundings):
+            names = match.groupdict() | near.groupdict()
+            return names.get("name") or _name_nearby(signature, line)
     return None
 
 
-def _counts(signature: Signature, variant: Variant, line: Line) -> bool:
-    if (line.mild and not variant.warning) or (line.expected and signature.rank != "first"):
-        return False
-    if any(pattern and _search(pattern, line.surroundings) for pattern in (signature.unless, variant.unless)):
-        return False
-    return not variant.near or bool(_search(variant.near, line.surroundings))
+def _ruled_out(signature: Signature, variant: Variant, line: Line) -> bool:
+    if line.expected and signature.rank != "first":
+        return True
+    return any(
+        _search(pattern, line.surroundings) for pattern in (signature.unless, variant.unless) if pattern
+    )
 
 
 def _name_nearby(signature: Signature, line: Line) -> str:
     """From the line and those after it, else from the nearest line before it."""
-    for place in ["\n".join([line.text, *line.after[:4]]), *line.before[:-8:-1]]:
+    for place in ["\n".join([line.text, *line.after[:4]]), *line.earlier(7)]:
         for pattern in signature.name_nearby:
             if match := _search(pattern, place):
                 return match["name"]

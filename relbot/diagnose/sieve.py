@@ -1,16 +1,14 @@
 """Says whether a text matches any of many patterns, in one pass and in linear time.
 
-Python's `re` tries each pattern at each position, at well under a megabyte a second for all signatures.
+Python's `re` tries each pattern at each position, which is far too slow for a whole log.
 pydantic already brings Rust's `regex`, an automaton, but lets it answer only yes or no.
 """
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache
 
-from pydantic_core import SchemaValidator, core_schema
-
-Sieve = Callable[[str], bool]
+from pydantic_core import SchemaValidator, ValidationError, core_schema
 
 # Rust's own classes cover all of Unicode, which makes the automaton huge.
 _ASCII_CLASSES = {
@@ -25,13 +23,27 @@ _ESCAPE_OR_GROUP_NAME = re.compile(r"\\.|\(\?P<\w+>")
 _NOTHING = r"[^\s\S]"
 
 
-@lru_cache(maxsize=256)
-def sieve(patterns: tuple[str, ...]) -> Sieve:
-    union = "|".join(f"(?:{pattern})" for pattern in patterns or [_NOTHING])
-    pattern = "(?m)" + _ESCAPE_OR_GROUP_NAME.sub(_for_rust, union)
-    return SchemaValidator(
-        core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")
-    ).isinstance_python
+class Sieve:
+    def __init__(self, patterns: Iterable[str]) -> None:
+        union = "|".join(f"(?:{pattern})" for pattern in patterns) or _NOTHING
+        pattern = "(?m)" + _ESCAPE_OR_GROUP_NAME.sub(_for_rust, union)
+        self._validator = SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+        self.catches: Callable[[str], bool] = self._validator.isinstance_python
+
+    def catches_bytes(self, raw: bytes) -> bool:
+        """Saves decoding, which costs half as much as the search."""
+        try:
+            self._validator.validate_python(raw)
+        except ValidationError as refusal:
+            not_utf8 = refusal.errors(include_input=False)[0]["type"] != "string_pattern_mismatch"
+            return not_utf8 and self.catches(raw.decode(errors="replace"))
+        return True
+
+
+@cache
+def matches(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """For the small, fixed sets of patterns."""
+    return Sieve(patterns).catches
 
 
 def _for_rust(part: re.Match[str]) -> str:

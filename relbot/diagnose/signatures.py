@@ -41,6 +41,7 @@ class Errors(Section):
     certain: tuple[str, ...]
     likely: tuple[str, ...]
     vague: tuple[str, ...]
+    headings: tuple[str, ...]
     harmless: tuple[str, ...]
 
 

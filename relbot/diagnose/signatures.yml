@@ -1,6 +1,7 @@
 # The failures that `relbot explain` knows. docs/troubleshooting.md describes the fields.
-# Patterns are searched for in one line at a time, by both Python's `re` and Rust's `regex`: so no look-around,
-# no back-references and no counted `.`. `\W+` stands for a quotation mark, which differs by tool and locale.
+# Patterns are searched for in one line at a time, by both Python's `re` and Rust's `regex`: so no look-around
+# and no back-references. Keep `match` off the lines of healthy logs: each hit costs as much as 30 kB of log.
+# `\W+` stands for a quotation mark, which differs by tool and locale.
 
 signatures:
   - id: disk-full
@@ -15,6 +16,8 @@ signatures:
       - '[Dd]isk quota exceeded'
       - There is not enough space on the disk
       - 'ENOSPC: no space left'
+      # relbot's own
+      - 'GB free, and the build needs about'
 
   - id: out-of-memory
     cause: Memory ran out, so a compiler or linker was killed or could not allocate.
@@ -42,8 +45,11 @@ signatures:
       - '(?:^|\s)MemoryError(?::|\s*$)'
       - match: 'what\(\): +std::bad_alloc'
         near: 'FAILED: |Building \w+ object|Linking \w+ '
-      - match: '^\s*Killed\s*$'
+      - match: '(?:^|\s)Killed\s*$'
         near: 'FAILED: |Building \w+ object|Linking \w+ '
+      # relbot's own
+      - 'GB of memory is free; one job alone needs'
+      - 'ran out of memory with a single job'
 
   - id: network
     cause: A clone, a submodule fetch or a download failed on the network.
@@ -67,7 +73,7 @@ signatures:
       - '(?:Timeout was reached|Failure when receiving data from the peer|Transferred a partial file)'
       - '(?:URL returned error:|HTTP [Ee]rror|HTTP status \w+ error \(|awaiting response\.\.\.) ?(?:5\d\d|408|429)\b'
       - 'HTTPError: (?:5\d\d|429) |too many 5\d\d error responses'
-      - '(?:ReadTimeoutError|ConnectTimeoutError|IncompleteRead|RemoteDisconnected|ChunkedEncodingError)[:(]'
+      - '(?:ReadTimeoutError|ConnectTimeoutError|IncompleteRead|RemoteDisconnected|ChunkedEncodingError): '
       - Max retries exceeded with url
       - '<urlopen error (?:timed out|\[(?:Errno (?:10[14]|11[013])|WinError 100\d\d)\])'
       - '(?:error sending request for url|Request failed after \d+ retries|due to network timeout)'
@@ -75,9 +81,13 @@ signatures:
       - 'failed: (?:Connection (?:timed out|refused)|Network is unreachable|No route to host)\.'
       - match: (?:Connection reset by peer|Connection timed out|Network is unreachable)
         near: '(?i)https?://|clon(?:e|ing)|download|fetch|submodule'
+      - match: 'fatal: clone of \S+ into submodule path .* failed|Failed to clone \S+ a second time'
+        unless: '(?i)not found|does not exist|error: 40[134]|denied|Authentication|could not read Username|not allowed|No space left|too long|already exists'
       # pip only warns that the index is unreachable, and then blames the package.
       - match: 'Could not find a version that satisfies .*\(from versions: none\)'
         near: 'Retrying \(Retry\(total=0.*after connection broken by'
+      # relbot's own
+      - 'Cannot read \S+: (?:no answer in time|no connection|the transfer was interrupted|the server answered (?:5\d\d|408|429))'
     # A refused certificate is refused again on every try.
     unless: '(?i)certificate.verify.failed|invalid peer certificate|certificate problem|certificate verification failed'
     cleared-by:
@@ -193,6 +203,8 @@ signatures:
       - THESE PACKAGES DO NOT MATCH THE HASHES
       - Hash mismatch for\s
       - computed checksums? did NOT match
+      # relbot's own
+      - 'has SHA-256 \w+, not \w'
     unless: File already exists but hash mismatch
     cleared-by:
       - '-- Downloading\.\.\. done'
@@ -232,12 +244,17 @@ signatures:
       wants every library, even those with no kernels for the GPU.
     unnamed: a library
     variants:
-      - match: '(?:By not providing "Find|(?:[Ff]ile|for package|provided by) "|Could NOT find )(?P<name>(?i:hip|roc|miopen|rccl|hsa|amd_|AMDDevice|composable_kernel)[\w-]*)(?:\.cmake"|"| \()'
-        near: CMake Error
+      # From the heading, since healthy logs have the same words under "CMake Warning".
+      - match: 'CMake Error.*(?:\(find_package\)|FindPackageHandleStandardArgs|LoadHIP)'
+        near: 'CMake Error.*(?:\n.*){0,2}?(?:providing "Find|(?:package|provided by) "|Could NOT find )(?P<name>(?i:hip|roc|miopen|rccl|hsa|amd_|AMDDevice|composable_kernel)[\w-]*)'
       - 'fatal error: \W?(?P<name>hip[\w-]*|roc[\w-]+|miopen|rccl|hsa|amd_smi|thrust)/[\w/.-]+\W+(?:No such file or directory|file not found)'
       - '(?:unable to find library|cannot find) -l(?P<name>amdhip64|hip\w+|roc\w+|MIOpen|rccl|hsa-runtime64)'
       - 'error: cannot find (?P<name>ROCm device library|HIP runtime)'
       - ROCM_PATH environment variable is set to .* but does not exist
+      # relbot's own
+      - 'lacks the development files of (?P<name>[\w, -]+)'
+      - 'has no (?P<name>HIP) compiler'
+      - 'configuration found no ROCm'
 
   - id: missing-system-package
     cause: The build cannot find the system package {name}.
@@ -253,8 +270,7 @@ signatures:
       - A required package was not found
       - The following required packages were not found
       - None of the required \W(?P<name>[\w+.;-]+)\W found
-      - match: Could NOT find (?P<name>PkgConfig)
-        near: CMake Error
+      - '(?:^|[^-] )Could NOT find (?P<name>PkgConfig)'
       - (?P<name>pkg-config) tool not found
       - 'fatal error: \W?(?:(?P<name>libdrm)/\w+|drm|xf86drm)\.h\W+(?:No such file or directory|file not found)'
 
@@ -284,6 +300,8 @@ signatures:
       - can.t find file to patch
       - Reversed \(or previously applied\) patch detected
       - malformed patch at line
+      # relbot's own
+      - ': patch does not apply:'
     cleared-by:
       - Applied patch to .* cleanly
 
@@ -312,6 +330,9 @@ signatures:
       - '\*\.whl\W*(?:No such file or directory|is not a valid wheel filename|looks like a filename, but the file does not exist)'
       - 'No files were found with the provided path: \S*\.whl'
       - '\b[Nn]o (?:\w+ )?wheels? (?:files? )?(?:found|(?:was|were) (?:found|built|produced))'
+      # relbot's own
+      - 'ended, but left no wheel'
+      - 'The set is incomplete: it has no wheel of'
 
   - id: invalid-wheel-name
     cause: The file's name is not a valid wheel name.
@@ -325,6 +346,8 @@ signatures:
       - The wheel filename \S+ (?:is invalid|has an invalid)
       # uv takes a name with one part too many for a variant.
       - Wheel variant \S+\.whl\W requires
+      # relbot's own
+      - 'installers refuse this file name'
     unless: '\*\S*\.whl|Invalid wheel filename.*: \S*\*'
 
   - id: wrong-python
@@ -348,6 +371,8 @@ signatures:
       - has (?:inconsistent version|different version in metadata)
       - Wheel version does not match filename
       - 'metadata version \S+ does not match'
+      # relbot's own
+      - 'it is named \S+ \S+, but \S+ says '
     cleared-by:
       - 'Successfully installed '
 
@@ -366,17 +391,24 @@ signatures:
       - 'Cannot read TensileLibrary'
       - 'rocBLAS error: Could not initialize Tensile (?:library|host:?\s*$)'
       - 'rocBLAS error: No Tensile solution found'
+      # relbot's own
+      - '(?:has no|nor this ROCm has) rocBLAS kernels for (?P<name>gfx\w+)'
 
   - id: no-code-for-gpu
     cause: The installed torch holds no code for the GPU in use.
     fix: >-
       Unset HSA_OVERRIDE_GFX_VERSION, hide an integrated GPU with HIP_VISIBLE_DEVICES, or install a build for
-      this GPU. `relbot doctor` says which it is.
+      this GPU; `relbot doctor` says which it is. When building, set PYTORCH_ROCM_ARCH, and FORCE_CUDA=1 for
+      torchvision.
     variants:
       - '(?:HIP|CUDA|ROCm|hip)\w* (?:[Ee]rror|failure)\b.*(?:invalid device function|no kernel image is available|device kernel image is invalid)'
       - '\bhipError(?:NoBinaryForGpu|InvalidDeviceFunction|InvalidImage)(?::|\W+\(?\d|\W in |\s*$)'
       - Unable to find code object for all current devices
       - 'No compatible code objects found for: '
+      # relbot's own
+      - '\.whl: it has no (?:GPU code|code for gfx)'
+      - 'bundles in \S+ have code for gfx'
+      - 'torch is compiled for [\w, -]+, not gfx'
 
   - id: hsa-override
     cause: The GPU was given code that it cannot execute. The usual reason is HSA_OVERRIDE_GFX_VERSION.
@@ -403,12 +435,15 @@ signatures:
       - match: 'Could not load this library: \S*torch(?:vision|audio)'
         unless: 'cannot open shared object|version \S+ not found|executable stack'
       - torch(?:vision|audio) \S+ requires torch==\S+ but you have torch
+      # relbot's own
+      - '\[(?:requirement-conflict|mixed-set)\] '
+      - 'requires torch\S+, which excludes torch'
 
   - id: not-a-rocm-torch
     cause: The installed torch is the CUDA or CPU build. Usually a later `pip install` replaced the ROCm one.
     fix: >-
       Run `relbot install` again and accept its constraint, which keeps pip from replacing torch. Avoid
-      `--extra-index-url` with a loose requirement.
+      `--extra-index-url` with a loose requirement. If it was built just now, its build did not find ROCm.
     variants:
       - 'Error\W+Torch not compiled with CUDA enabled'
       - Found no NVIDIA driver on your system
@@ -417,6 +452,8 @@ signatures:
       - 'Error: Cannot initialize CUDA without ATen_cuda library'
       - match: 'Error: lib(?:cu(?:dnn|blas|dart|pti|sparse|fft|rand)|nccl|nvJitLink)\w*\.so\S* (?:cannot open shared|not found in)'
         near: 'File "[^"]*[/\\]torch[/\\]__init__\.py'
+      # relbot's own
+      - 'torch\.version\.hip is (?:None\.|not set, so)'
 
   - id: system-library-too-old
     cause: The wheel needs {name}, and the library that was loaded is older.
@@ -468,9 +505,16 @@ signatures:
       - (?i:lapack) library not found in compil
       - Please (?:use PyTorch built|rebuild) with LAPACK
 
-# A line that shows that all before it was overcome.
+# Lines that show that every failure before them was overcome, or is of no consequence.
 success:
   - 'Successfully built \S+\.whl'
+  # relbot's own. Verification lists its blocking failures again at its end.
+  - 'Built \S+\.whl: '
+  - was short of memory; carrying on
+  - failed; trying again in \d+ s
+  - is left out of this release
+  - '(?:==> |\[group\])Inspect the wheels'
+  - '(?:^|\s)known     \S+: '
 
 # Errors of any kind, for the first error of an unknown failure.
 # `certain` ones stop a build, `likely` ones also appear in healthy logs, and `vague` ones wrap the real one.
@@ -489,6 +533,8 @@ errors:
   vague:
     - '(?:^|\s)FAILED: |make(?:\[\d+\])?: \*\*\* |ninja: build stopped|##\[error\]|::error\b'
     - 'subprocess-exited-with-error|metadata-generation-failed|CalledProcessError: '
+  headings:  # these say what is wrong on their next line
+    - ':\s*$|Preflight found \d+ problem'
   harmless:
     - 'not a git repository|No names found, cannot describe|[Nn]o tag exactly matches|/sys/class/kfd'
     - 'pip.s dependency resolver does not currently|ld\.so: object .* ignored'
