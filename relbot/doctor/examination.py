@@ -43,6 +43,9 @@ def examine(facts: Facts, verification: Verification | None = None) -> list[Find
 def _failed_checks(facts: Facts, verification: Verification | None) -> Iterator[Finding]:
     unexplained = []
     for check in verification.blocking if verification and facts.trial.imported else ():
+        # A release must work with NumPy 2, but a user is free to have NumPy 1, or none.
+        if check.id == "numpy" and facts.interpreter.installed.get("numpy", "1.").startswith("1."):
+            continue
         explanation = explain(io.BytesIO(check.detail.encode(errors="replace")))
         if explanation.explained:
             root = explanation.findings[0]

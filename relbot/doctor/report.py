@@ -8,6 +8,7 @@ from relbot import __version__, text
 from relbot.doctor.facts import Facts
 from relbot.doctor.findings import Finding
 from relbot.doctor.privacy import anonymous
+from relbot.machine.gpus import Gpu
 from relbot.model.manifest import Verification
 from relbot.model.names import MAIN_PROJECTS
 
@@ -20,7 +21,7 @@ _OUTPUT_LINES = 40
 
 def summary(facts: Facts) -> dict[str, str]:
     python = facts.interpreter
-    cards = [f"{gpu.index}: {gpu.name} ({gpu.arch}{', integrated' * gpu.integrated})" for gpu in facts.gpus]
+    cards = [_card(gpu) for gpu in facts.gpus]
     packages = [
         f"{name} {python.installed[name]}" for name in (*MAIN_PROJECTS, "numpy") if name in python.installed
     ]
@@ -93,6 +94,11 @@ def checks_as_markdown(verification: Verification) -> str:
         rows = ((each.name, f"{each.value:,g} {each.unit}") for each in verification.benchmark)
         parts += ["## Benchmark", _table(("Measurement", "Result"), rows)]
     return "\n\n".join(parts)
+
+
+def _card(gpu: Gpu) -> str:
+    name = gpu.name if gpu.arch in gpu.name else f"{gpu.name} ({gpu.arch})"
+    return f"{gpu.index}: {name}{', integrated' if gpu.integrated else ''}"
 
 
 def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

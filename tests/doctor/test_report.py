@@ -57,6 +57,7 @@ def test_checks_run_in_the_environment_and_their_failures_become_findings(health
     assert "| Imports | passed | torch 2.10.0+rocm7.2.gfx1010 |" in outcome.out
     assert "| LAPACK | failed |" in outcome.out  # the stand-in cannot compute
     assert "[failed-checks]" in outcome.out
+    assert "numpy (" not in outcome.out  # its absence is no fault
     assert "Nothing ran on a GPU." in outcome.out
 
 
