@@ -42,8 +42,7 @@ def from_build_folder(dist: Path) -> Evidence | None:
     if not (explanation and explanation.findings):
         from_message = explain(io.BytesIO(failure.message.encode()))
         explanation = from_message if from_message.findings else explanation
-    findings = explanation.findings if explanation else ()
-    transient = failure.transient or (bool(findings) and findings[0].transient)
+    transient = failure.transient or bool(explanation and explanation.transient)
     return Evidence(failure.step, failure.message, transient, explanation)
 
 
@@ -56,9 +55,8 @@ def from_run(actions: Actions, run_id: int) -> Evidence | None:
     job = jobs[0]
     log = actions.job_log(job.id) if job.started else None
     explanation = explain(io.BytesIO(log)) if log else None
-    findings = explanation.findings if explanation else ()
     # With nothing to blame the recipe for, a retry is the better guess; their number is bounded.
-    transient = left_nothing(job) or not findings or findings[0].transient
+    transient = left_nothing(job) or not (explanation and explanation.findings) or explanation.transient
     return Evidence(job.failed_step or f"{job.name} job", _what_happened(job), transient, explanation)
 
 

@@ -73,7 +73,8 @@ def _diagnosis(evidence: Evidence) -> list[str]:
             f"- `{finding.id}`: {_prose(finding.cause)}\n  **Fix:** {_prose(finding.fix)}"
             for finding in explanation.findings[:_FINDINGS_SHOWN]
         ]
-        parts += ["### Cause", "\n".join(causes)]
+        heading = "### Cause" if explanation.explained else "### Cause unknown; seen later in the log"
+        parts += [heading, "\n".join(causes)]
     elif not evidence.transient:
         parts += ["### Cause", "Unknown: relbot has no signature for this failure."]
     if explanation.excerpt:

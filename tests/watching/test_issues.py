@@ -79,6 +79,15 @@ def test_a_job_that_left_nothing_is_reported_and_retried(
     assert (FailureMarker.read(issue.body).attempts, len(hub.dispatches)) == (1, 2)
 
 
+def test_a_late_network_fault_does_not_excuse_an_earlier_compiler_error(watch, hub, runner):
+    watch()
+    runner.fails(
+        hub.dispatches[0], "a.cpp:1:1: error: no such thing\n" + "[1/9] Building\n" * 99 + NETWORK_LOG
+    )
+    assert watch() == ["failed"]
+    assert "Cause unknown" in hub.issues[0].body
+
+
 def test_a_missed_report_is_made_from_the_jobs_log(watch, hub):
     watch()
     hub.dispatches[0].run.add_job("build", "failure", "Build", log=COMPILE_LOG.encode())
