@@ -40,6 +40,11 @@ class CompilerCache:
     def has_server(self) -> bool:
         return self.name == "sccache"
 
+    @property
+    def can_use_scripts(self) -> bool:
+        """hipcc, make and setuptools all split a compiler's path at spaces."""
+        return not re.search(r"[^\w@%+=:,./-]", self.work.root.as_posix())
+
     def counts(self, base: Mapping[str, str]) -> tuple[int, int]:
         """Hits and misses so far."""
         env = {**base, **self.env}
@@ -81,12 +86,12 @@ class CompilerCache:
             return dict.fromkeys(launchers, str(self.program)) | wired
         for language, variable, name in (("C", "CC", "cc"), ("CXX", "CXX", "c++")):
             # Given a CXX named clang++, FindHIP ignores HIP_CLANG_PATH, and HIP code would go uncached.
-            if by_launcher and "clang++" not in env.get(variable, ""):
+            if (by_launcher and "clang++" not in env.get(variable, "")) or not self.can_use_scripts:
                 wired.setdefault(f"CMAKE_{language}_COMPILER_LAUNCHER", str(self.program))
             elif compiler := compiler_command(env, variable):
                 wired[variable] = str(self._script(self.work.root / "shims" / name, compiler))
         # CMake must see the real clang: behind a script it finds no HIP, and torch comes out CPU-only.
-        if "HIP_CLANG_PATH" in env and not hip_language:
+        if "HIP_CLANG_PATH" in env and not hip_language and self.can_use_scripts:
             wired["HIP_CLANG_PATH"] = str(self._clang_folder(Path(env["HIP_CLANG_PATH"])))
         return wired
 
@@ -109,7 +114,10 @@ class CompilerCache:
         # A project may put a second cache in front, which knows a compiler by this file's content.
         real = Path(compiler[0]).resolve()
         known_by = f"# {real.name}: {real.stat().st_size} bytes, {int(real.stat().st_mtime)}"
-        content = f'#!/bin/sh\n{known_by}\nexec {shlex.join([str(self.program), *compiler])} "$@"\n'
+        run = f'exec {shlex.join([str(self.program), *compiler])} "$@"'
+        if self.has_server:  # sccache stumbles over hipcc's questions to clang, such as --version
+            run = f'case " $* " in *" -c "*) {run};; esac\nexec {shlex.join(compiler)} "$@"'
+        content = f"#!/bin/sh\n{known_by}\n{run}\n"
         if not path.is_file() or path.read_text(encoding="utf-8") != content:
             disk.write_atomically(path, content)
         path.chmod(0o755)

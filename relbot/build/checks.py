@@ -153,8 +153,6 @@ def gpu_compiler(env: Mapping[str, str], arch: str, scratch: Path, *, hip_langua
         remedy = "Use a ROCm that knows this GPU, with its device libraries (rocm-device-libs)."
         if "file not found" in reason or "standard C++ header" in result.stderr:
             remedy = "Install HIP's headers, and libstdc++-N-dev for the newest GCC N on this machine."
-        elif " " in env.get("HIP_CLANG_PATH", ""):
-            remedy = "hipcc cannot take a path with a space: choose a --work-dir, and a ROCm, without one."
         raise BuildError(f"This ROCm cannot compile a kernel for {arch}: {reason}", remedy)
 
 

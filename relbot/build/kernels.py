@@ -1,6 +1,7 @@
 """The rocBLAS kernels that go out with the wheels: from an archive, or collected from the runner."""
 
 import gzip
+import os
 import tarfile
 from pathlib import Path
 
@@ -58,4 +59,6 @@ def _unpacked(shop: Workshop, wanted: Kernels) -> Path | None:
 
 
 def _on_the_runner(shop: Workshop) -> list[Path | None]:
-    return [rocblas.kernel_folder(shop.tools.rocm.path)] if shop.tools.rocm else []
+    """Where the runner's own rocBLAS would look."""
+    named = [Path(folder)] if (folder := os.environ.get(rocblas.VARIABLE)) else []
+    return [*named, rocblas.kernel_folder(shop.tools.rocm.path) if shop.tools.rocm else None]

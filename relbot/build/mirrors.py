@@ -94,7 +94,9 @@ class Mirrors:
     def _try(self, repository: Path, *arguments: str | Path, stdin: bytes = b"") -> process.Result:
         if self._stopped.is_set():
             raise KeyboardInterrupt
-        settings = [part for setting in _SETTINGS for part in ("-c", setting)]
+        # A container's root may meet the folders that the runner's own user was handed back.
+        ours = f"safe.directory={repository.as_posix()}"
+        settings = [part for setting in (*_SETTINGS, ours) for part in ("-c", setting)]
         return process.run(["git", *settings, *arguments], cwd=repository, env=self._env, stdin=stdin)
 
 

@@ -143,6 +143,8 @@ def equip(
     compiler_cache = problems.of(cache.choose, options, work, base["PATH"])
     if not compiler_cache and options.cache == "auto" and not options.remote_cache:
         log.warn("ccache is not installed, so each new Python, GPU or release is compiled from nothing.")
+    if compiler_cache and not host.WINDOWS and not compiler_cache.can_use_scripts:
+        log.warn(f"Only CMake's compiles are cached in {work.root}: choose a --work-dir with no space.")
     return Workshop(plan, options, work, log, base, tools, python, compiler_cache)
 
 

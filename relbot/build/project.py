@@ -18,7 +18,7 @@ from relbot.model.plan import ProjectPlan
 
 HIPIFY = "tools/amd_build/build_amd.py"
 _ON = ("1", "ON", "TRUE", "YES", "Y")
-_ROCM_IS_OFF = re.compile(r"Building without ROCm support|^--\s+USE_ROCM\s+: (OFF|0|FALSE)\b")
+_ROCM_IS_OFF = re.compile(r"Building without ROCm support|^--   USE_ROCM {4,}: (OFF|0|FALSE)\b")
 _KILL = getattr(signal, "SIGKILL", 9)
 
 

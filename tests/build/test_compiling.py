@@ -69,6 +69,16 @@ def test_hip_is_cached_when_the_host_compiler_is_clang(bench):
     assert compiled(bench) == sorted(SOURCES)
 
 
+def test_a_resumed_build_leaves_hip_objects_alone(bench):
+    """FindHIP has CMake run again once it has learnt each file's headers."""
+    plan = gpu_plan(bench, bench.repository("torch", "common", "findhip"), "gfx906")
+    bench.build(plan)
+    assert "kernel.hip.o" in bench.log
+    shutil.rmtree(bench.work / "wheels")
+    bench.build(plan)
+    assert "Carrying on" in bench.log and "kernel.hip.o" not in bench.log
+
+
 def test_a_second_python_gets_a_fresh_build_folder_and_the_same_objects(bench):
     others = [series for series in ("3.12", "3.11", "3.13", "3.10") if series != THIS_PYTHON]
     usable = (
@@ -146,6 +156,19 @@ def test_sccache_serves_too_and_keeps_its_credentials_to_itself(bench, monkeypat
     assert counts(manifest := bench.build(plan, "--fresh"))[0] >= 3
     assert "sccache" in manifest.toolchain.tools
     assert "for-the-server-alone" not in bench.seen("torchvision").values()
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.slow
+def test_sccache_covers_hip(bench, monkeypatch, route):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(need_tool('sccache')).parent}")
+    bench.configure(cache="sccache")
+    source = bench.repository("torch", "common", route)
+    bench.build(gpu_plan(bench, source, "gfx906"))
+    hits = counts(bench.build(gpu_plan(bench, source, "gfx906"), "--fresh"))[0]
+    manifest = bench.build(gpu_plan(bench, source, "gfx1010"))
+    assert 3 <= counts(manifest)[0] < hits  # CMake's probes count too
+    assert b"amdhsa--gfx1010" in bench.member(manifest, "torch", "libtorch_hip.so")
 
 
 def test_a_setuptools_extension_is_cached(bench):

@@ -11,7 +11,10 @@ from relbot.build import environment, pruning, tree, wheels
 from relbot.build.costs import Meter
 from relbot.build.limits import GB
 from relbot.build.log import BuildLog
+from relbot.build.options import BuildOptions
+from relbot.build.pipeline import build
 from relbot.build.workdir import WorkDir
+from relbot.datafiles import DataFiles
 from relbot.errors import BuildError
 from relbot.inspection.wheels import inspect_wheels
 from tests.build.bench import write
@@ -53,6 +56,14 @@ def test_trees_go_first_and_then_the_longest_unused(work):
 
 def test_what_a_build_uses_is_spared(work):
     assert left_after(work, 0, time.time() - 2500, ["torch"]) == ["src/torch", NEW, MIRROR]
+
+
+def test_a_build_works_after_everything_was_pruned(bench):
+    plan = bench.plan(bench.project("torch"))
+    for _ in range(2):
+        (wheel,) = build(plan, BuildOptions(bench.out, bench.work, DataFiles(), disk_limit_gb=0)).wheels
+        assert (bench.out / wheel.name).is_file() and "Built torch" in bench.log
+        assert [part for name in ("src", "wheels", "mirrors") for part in (bench.work / name).iterdir()] == []
 
 
 def test_a_relabelled_wheel_is_whole(bench):

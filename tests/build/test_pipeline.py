@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from relbot import disk
+from relbot.build import limits
 from relbot.model.manifest import Manifest
 from relbot.model.plan import Source
 from relbot.model.recipe import Download
@@ -25,6 +26,7 @@ def download(path, url=None):
 
 def test_the_miniature_is_built_from_its_config(bench, relbot):
     config = create_upstream(bench.root / "miniature").write_repository(bench.root / "repository")
+    bench.work = bench.root / "a wörk folder"
     outcome = relbot("build", "--config", config, "--work-dir", bench.work, "--jobs", "", "--out", "")
     assert outcome.code == 0, outcome.err
 
@@ -178,6 +180,14 @@ def test_extras_are_pinned_by_torch_relabelled_and_allowed_to_fail(bench):
     assert list(manifest.failed_extras) == ["bitsandbytes", "gone", "unpinned"]
     assert manifest.failed_extras["bitsandbytes"].endswith("failed: x.c:1:1: error: see y.h")
     assert str(bench.root) not in str(manifest.failed_extras) and not (bench.out / "failure.json").exists()
+
+
+def test_jobs_lowered_for_memory_stay_lowered(bench, monkeypatch):
+    monkeypatch.setattr(limits, "measure", lambda: limits.Limits(cores=2, memory=64 * limits.GB))
+    hook = "raise SystemExit('cc1plus: out of memory allocating 8 bytes' if env['MAX_JOBS'] == '2' else 'no')"
+    plan = bench.plan(bench.project("torch", env={"FAKE_HOOK": hook}))
+    assert bench.attempt(plan).code == 4 and bench.log.count("Running with") == 2
+    assert bench.attempt(plan).code == 4 and "Running with 2 jobs" not in bench.log
 
 
 @pytest.fixture

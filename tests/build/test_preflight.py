@@ -186,11 +186,15 @@ def archive_of(bench, names):
     return Download(name=path.name, url=path.as_uri(), sha256=disk.sha256(path))
 
 
-def test_kernels_come_from_the_archive_else_from_the_runner(bench):
+def test_kernels_come_from_the_archive_else_from_the_runner(bench, monkeypatch):
     library = bench.root / "rocm/lib/rocblas/library"
     write(library, dict.fromkeys([*KERNELS, "TensileLibrary_lazy_gfx1030.dat"], "runner"))
     plan = kernel_plan(bench)
     assert attached(bench, bench.build(plan)) == dict.fromkeys(KERNELS, b"runner")
+
+    write(bench.root / "own", dict.fromkeys(KERNELS, "named"))
+    monkeypatch.setenv("ROCBLAS_TENSILE_LIBPATH", str(bench.root / "own"))
+    assert attached(bench, bench.build(plan)) == dict.fromkeys(KERNELS, b"named")
 
     archive = archive_of(bench, [f"./library/{name}" for name in KERNELS])
     plan = plan.model_copy(update={"kernels": Kernels(archs=("gfx906",), archive=archive)})

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +13,7 @@ import pytest
 from relbot.build import environment, mirrors
 from relbot.build.checkout import check_out, resolve_url
 from relbot.errors import BuildError, RemoteError
+from relbot.model.plan import Source
 from relbot.rehearsal import history
 from tests.build.bench import write
 
@@ -95,6 +98,24 @@ def test_an_outage_is_sat_out_for_a_while(bench, store, served, monkeypatch):
     assert not any(
         b"hunter2" in path.read_bytes() for path in bench.root.glob("mirrors/*/*") if path.is_file()
     )
+
+
+def test_ctrl_c_during_a_stalled_fetch_ends_git(bench):
+    with socket.create_server(("127.0.0.1", 0)) as stalled:
+        stalled.settimeout(120)
+        top = repository(bench, "top", {}, repository(bench, "leaf", {}))
+        url = f"http://127.0.0.1:{stalled.getsockname()[1]}/leaf"
+        repository(bench, "top", {".gitmodules": (top / ".gitmodules").read_text().replace("../leaf", url)})
+        build = bench.start(
+            bench.plan(bench.project("torch", Source(url=str(top), ref="main", commit=head(top))))
+        )
+        with stalled.accept()[0] as connection:
+            build.send_signal(signal.SIGTERM)
+            build.communicate(timeout=60)
+            connection.settimeout(20)
+            while connection.recv(4096):  # until git's end closes
+                pass
+    assert build.returncode == 130
 
 
 def test_a_commit_that_is_gone_is_named(bench, store):
