@@ -17,7 +17,7 @@ from relbot.inspection.region import Region
 MAGIC = b"\x7fELF"
 
 _GPU_MACHINES = ("EM_AMDGPU", "EM_CUDA")
-_MAX_READS = 30_000  # a real library takes about 2,000
+_MAX_READS = 100_000  # a real library takes about 1,000
 _MAX_READ = 1 << 20
 # What pyelftools lets out when a header points at nonsense.
 _PARSE_ERRORS = (

@@ -107,7 +107,8 @@ class Member:
 
     def _inflated(self, index: int, length: int) -> bytearray:
         """At least the first `length` bytes of a span. The spans used last stay open."""
-        cursor, data = self._open.pop(index, None) or (self._checkpoints[index].copy(), bytearray())
+        opened = self._open.pop(index, None)
+        cursor, data = opened or (self._checkpoints[index].copy(), bytearray())
         while len(data) < length:
             more = cursor.take(min(_OUTPUT, max(length - len(data), 4096)))
             self._allowance -= len(more)

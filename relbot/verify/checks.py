@@ -54,3 +54,4 @@ CHECKS = (IMPORT, *HOST_CHECKS, *GPU_CHECKS)
 GPU_USABLE = Check("gpu", "GPU available to torch", on_gpu=True)
 # Listed only when the inspection finds it and the recipe excuses it.
 PARTIAL_COVERAGE = Check(coverage.PARTIAL, "GPU code for every source file")
+EXCUSABLE = frozenset(check.id for check in (*CHECKS, PARTIAL_COVERAGE))

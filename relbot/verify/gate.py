@@ -17,7 +17,8 @@ from relbot.model.plan import Plan
 from relbot.model.recipe import Download
 from relbot.verify.checks import PARTIAL_COVERAGE
 from relbot.verify.prober import Log
-from relbot.verify.venv import SDK
+
+_SDK = "rocm"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def admit(manifest: Manifest, dist: Path, log: Log) -> Admitted:
     excused = [p for p in problems if p.id == coverage.PARTIAL and p.id in plan.advice.known_failures]
     _refuse([*(problem for problem in problems if problem not in excused), *_undeclared_sdk(plan, main)])
     for wheel in main:
-        log(f"{wheel.path.name}: GPU code for {', '.join(wheel.archs) or 'no GPU'}")
+        log(f"{wheel.path.name}: GPU code: {', '.join(wheel.archs) or 'none'}")
     return Admitted(
         main,
         tuple(wheel for wheel in inspection.files if wheel.path in extras and wheel.path not in rejected),
@@ -87,11 +88,11 @@ def _undeclared_sdk(plan: Plan, wheels: Sequence[Wheel]) -> list[Problem]:
         return []
     return [
         Problem(
-            "undeclared-sdk", f"{wheel.path.name} is built on ROCm's pip SDK, but does not require {SDK}."
+            "undeclared-sdk", f"{wheel.path.name} is built on ROCm's pip SDK, but does not require {_SDK}."
         )
         for wheel in wheels
         if wheel.identity and wheel.project == TORCH
-        if all(canonicalize_name(found.name) != SDK for found in matching.applicable(wheel.identity))
+        if all(canonicalize_name(found.name) != _SDK for found in matching.applicable(wheel.identity))
     ]
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from relbot import console, host, text
-from relbot.errors import CheckError, RelbotError, UsageError
+from relbot.errors import CheckError, RelbotError, UsageError, suggest
 from relbot.inspection import needs
 from relbot.model.manifest import Failure, Manifest, Verification
 from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE
 from relbot.verify import conditions, gate, kernels
+from relbot.verify.checks import EXCUSABLE
 from relbot.verify.prober import Log
 from relbot.verify.runner import run_checks
 from relbot.verify.venv import Venv
@@ -56,6 +57,8 @@ def _verify(
     manifest: Manifest, dist: Path, venv: Venv, work_dir: Path, torch_wheel: Path | None, on_gpu: bool
 ) -> tuple[Manifest, Verification]:
     plan = manifest.plan
+    for name in sorted(plan.advice.known_failures.keys() - EXCUSABLE):
+        venv.log(f"warning: the known failure '{name}' names no check. {suggest(name, EXCUSABLE)}")
     with _section(dist, "Inspect the wheels"):
         admitted = gate.admit(manifest, dist, venv.log)
         wheels = list(admitted.main)

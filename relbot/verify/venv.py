@@ -16,8 +16,6 @@ from relbot.inspection.findings import Wheel
 from relbot.model.plan import Plan
 from relbot.verify.prober import Log
 
-SDK = "rocm"
-
 _SDK_PACKAGE = re.compile(r"rocm|rocm-(sdk|profiler|bootstrap).*|amd-.*-device-.*")
 _TIMEOUT = 3600
 _NEVER_FOR_UV = re.compile(
@@ -84,8 +82,6 @@ class Venv:
         # `rocm` is a source archive, and an isolated build would look for this on AMD's index.
         self._pip(["setuptools>=70.2"], _uv_environment(), "Cannot install setuptools")
         wanted = [str(requirement) for requirement in requirements]
-        if self.plan.key.gpus and any(canonicalize_name(found.name) == SDK for found in requirements):
-            wanted.append(f"{SDK}[{','.join(f'device-{gpu}' for gpu in self.plan.key.gpus)}]")
         arguments = [*self._apart(), "--default-index", index, "--no-build-isolation", "--", *wanted]
         self._pip(arguments, _without_sources(), f"Cannot install ROCm's SDK from {index}")
 

@@ -141,7 +141,8 @@ def test_a_failed_check_blocks_until_a_run_passes(relbot, dist, script):
     assert relbot("verify", seal(dist), "--torch-wheel", "", "--work-dir", "").code == 5
     assert [check.id for check in manifest(dist).verification.blocking] == ["lapack"]
     assert "[lapack] RuntimeError" in failure(dist) and "Traceback" in (dist / "build.log").read_text()
-    result = relbot("verify", seal(dist, advice=Advice(known_failures={"lapack": "It has none."})))
+    result = relbot("verify", seal(dist, advice=Advice(known_failures={"lapack": "None.", "lstm": ""})))
+    assert "the known failure 'lstm' names no check" in result.err
     assert result.code == 0 and "1 failed as the recipe expects" in result.out
     assert not (dist / "failure.json").exists()
 
@@ -203,7 +204,7 @@ def test_the_sdk_comes_from_its_own_index_alone(relbot, dist, index, machine, sc
     publish_to(index, "setuptools", "80.0")
     monkeypatch.setenv("UV_INDEX", index.as_uri())
     shutil.rmtree(machine.root / "opt")
-    wheel(dist, "torch", requires=["rocm[libraries]==7.2.1"])
+    wheel(dist, "torch", requires=["rocm[libraries]==7.2.1", "rocm[device-gfx906]==7.2.1"])
     assert relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index=amd.as_uri()))).code == 0
     installed = [name for name in script.runs("imports")[0]["installed"] if name.startswith("rocm")]
     assert installed == ["rocm-7.2.1", "rocm_sdk_device_gfx906-7.2.1", "rocm_sdk_libraries-7.2.1"]
