@@ -174,7 +174,7 @@ jobs:
         run: exec relbot build --plan relbot-plan/plan.json --out relbot-dist
       - name: Verify
         if: ${{ !inputs.rehearse && needs.plan.outputs.separate-test != 'true' }}
-        timeout-minutes: 45
+        timeout-minutes: 90
         run: exec relbot verify relbot-dist
       - name: Hand over the wheels
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
@@ -203,7 +203,7 @@ jobs:
     needs: [plan, build]
     if: needs.plan.outputs.separate-test == 'true'
     runs-on: ${{ fromJSON(needs.plan.outputs.test-runs-on) }}
-    timeout-minutes: 105
+    timeout-minutes: 150
     permissions:
       contents: read
     steps:
@@ -231,7 +231,7 @@ jobs:
           name: wheels
           path: relbot-dist
       - name: Verify
-        timeout-minutes: 45
+        timeout-minutes: 90
         run: exec relbot verify relbot-dist
       - name: Hand over the wheels
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1

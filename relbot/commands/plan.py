@@ -10,7 +10,7 @@ from relbot.planning.revisions import revise
 from relbot.stores.opening import open_store
 
 # What the build job gets beyond its build step, to verify and to hand over the wheels or the log.
-_JOB_MARGIN_MINUTES = 60
+_JOB_MARGIN_MINUTES = 120
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

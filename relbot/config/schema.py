@@ -82,7 +82,7 @@ class Target(Section):
     runs_on: Annotated[OneOrMore[Label], Commas] = ()
     test_runs_on: Annotated[OneOrMore[Label], Commas] = ()
     gpu_test: bool = True
-    timeout_hours: int = Field(23, ge=1, le=119)
+    timeout_hours: int = Field(23, ge=1, le=118)
     env: dict[Variable, str] = {}  # for torch's build, over the recipe's
     drop_rules: Annotated[OneOrMore[str], Commas] = ()
     extras: Annotated[OneOrMore[Annotated[str, Lower]], Commas] = ()

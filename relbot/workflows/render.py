@@ -21,7 +21,7 @@ FOLDER = Path(".github/workflows")
 # How `generate` knows its own files, so it can never change.
 SIGNATURE = "# Written by `relbot generate`."
 HOSTED_RUNNER = "ubuntu-24.04"  # `ubuntu-latest` moves
-VERIFY_MINUTES = 45
+VERIFY_MINUTES = 90
 
 T = TypeVar("T")
 
