@@ -199,7 +199,8 @@ def _python(
     managed = work.root / "pythons"
     python = pythons.find(series, options.interpreter, managed, installer.base)
     may_download = provision and os.environ.get("UV_PYTHON_DOWNLOADS") not in ("never", "manual")
-    if python is None and may_download and installer.download_python(series, managed):
+    unfit = python is None or not (python.has_headers or options.interpreter)
+    if unfit and may_download and installer.download_python(series, managed):
         python = pythons.find(series, None, managed, installer.base)
     if python is None:
         raise BuildError(
