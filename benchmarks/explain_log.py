@@ -40,19 +40,19 @@ def progress(rng):
 
 def command(rng):
     includes = " ".join(
-        f"-I/work/src/torch/third_party/library{rng.randrange(99)}/include" for _ in range(40)
+        f"-I/build/src/torch/third_party/library{rng.randrange(99)}/include" for _ in range(40)
     )
-    return f"{progress(rng)}/usr/bin/c++ {FLAGS} {includes} -c /work/src/torch/{source(rng)}\n"
+    return f"{progress(rng)}/usr/bin/c++ {FLAGS} {includes} -c /build/src/torch/{source(rng)}\n"
 
 
 def warning(rng, colour=False):
     bold, pink, cyan, end = [f"\x1b[{code}m\x1b[K" if colour else "" for code in ("01", "01;35", "01;36", "")]
     return (
-        f"{bold}/work/src/torch/{source(rng)}:88:14:{end} {pink}warning: {end}unused variable "
+        f"{bold}/build/src/torch/{source(rng)}:88:14:{end} {pink}warning: {end}unused variable "
         f"\u2018{bold}error_code{end}\u2019 [{pink}-Wunused-variable{end}]\n"
         f"   88 |   hipError_t {pink}error_code{end} = hipGetLastError();\n"
         f"      |              {pink}^~~~~~~~~~{end}\n"
-        f"{bold}/work/src/torch/c10/util/Exception.h:61:3:{end} {cyan}note: {end}in expansion of macro\n"
+        f"{bold}/build/src/torch/c10/util/Exception.h:61:3:{end} {cyan}note: {end}in expansion of macro\n"
     )
 
 

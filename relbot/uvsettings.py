@@ -1,4 +1,4 @@
-"""Where uv takes packages from: the runner's settings for uv, else those for pip."""
+"""Where packages come from: the machine's settings for uv, else those for pip."""
 
 import configparser
 import os
@@ -12,20 +12,29 @@ _FROM_PIP = {"index-url": "UV_INDEX_URL", "trusted-host": "UV_INSECURE_HOST", "c
 
 def from_pip() -> dict[str, str]:
     """uv does not read pip's settings, and on many runners they are the only way to an index."""
+    return {variable: value for option, variable in _FROM_PIP.items() if (value := pip_setting(option))}
+
+
+def pip_setting(option: str) -> str | None:
+    parser = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error, UnicodeError):
+        parser.read(_pip_files(), encoding="utf-8")
+    value = os.environ.get("PIP_" + option.upper().replace("-", "_"))
+    for section in ("install", "global"):
+        value = value or parser.get(section, option, fallback=None)
+    return " ".join(value.split()) if value else None
+
+
+def _pip_files() -> list[Path]:
+    """Later ones win."""
+    chosen = os.environ.get("PIP_CONFIG_FILE")
+    if chosen == os.devnull:
+        return []
     user = Path("~").expanduser()
-    files = [Path("/etc/pip.conf"), user / ".pip/pip.conf", user / ".config/pip/pip.conf"]
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or user / ".config")
+    folders = [Path("/etc/xdg/pip"), Path("/etc"), user / ".pip", settings / "pip"]
+    files = [folder / "pip.conf" for folder in folders]
     files += [
         Path(os.environ[name], "pip/pip.ini") for name in ("PROGRAMDATA", "APPDATA") if name in os.environ
     ]
-    chosen = os.environ.get("PIP_CONFIG_FILE")
-    parser = configparser.RawConfigParser(strict=False)
-    with suppress(configparser.Error, UnicodeError):
-        parser.read([] if chosen == os.devnull else [*files, *filter(None, [chosen])], encoding="utf-8")
-    settings = {}
-    for option, variable in _FROM_PIP.items():
-        value = os.environ.get("PIP_" + option.upper().replace("-", "_"))
-        for section in ("install", "global"):
-            value = value or parser.get(section, option, fallback=None)
-        if value:
-            settings[variable] = " ".join(value.split())
-    return settings
+    return [*files, Path(chosen)] if chosen else files

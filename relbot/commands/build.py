@@ -21,10 +21,14 @@ _CHOOSING = ("arch", "python", "torch", "rocm", "os", "rebuild")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plan", type=_path, metavar="FILE", help="as saved by `relbot plan --out`")
+    parser.add_argument(
+        "--plan", type=options.optional_path, metavar="FILE", help="as saved by `relbot plan --out`"
+    )
     selection.add_selection(parser)
-    parser.add_argument("--store", type=_path, metavar="DIR", help="a folder store to take the revision from")
-    parser.add_argument("--out", type=_path, metavar="DIR", help="default: dist")
+    parser.add_argument(
+        "--store", type=options.optional_path, metavar="DIR", help="a folder store to take the revision from"
+    )
+    parser.add_argument("--out", type=options.optional_path, metavar="DIR", help="default: dist")
     add_build_options(parser)
     parser.add_argument("--fresh", action="store_true", help="start again, with only the compiler cache")
     parser.add_argument("--no-gpu", action="store_true", help="the GPU test will not run on this machine")
@@ -32,9 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_build_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--work-dir", type=_path, metavar="DIR", help="for sources, environment and caches")
+    parser.add_argument(
+        "--work-dir", type=options.optional_path, metavar="DIR", help="for sources, environment and caches"
+    )
     parser.add_argument("--jobs", type=_jobs, metavar="N", help="default: as many as cores and memory allow")
-    parser.add_argument("--interpreter", type=_path, metavar="PYTHON", help="default: find or download one")
+    parser.add_argument(
+        "--interpreter", type=options.optional_path, metavar="PYTHON", help="default: find or download one"
+    )
 
 
 def options_from(args: argparse.Namespace, repository: Repository, out: Path) -> BuildOptions:
@@ -104,10 +112,6 @@ def _fetch_private(root: Path, download: Download, target: Path) -> bool:
         return False
     store.save_asset(unquote(download.url.removeprefix(releases).partition("/")[0]), download.name, target)
     return True
-
-
-def _path(text: str) -> Path | None:
-    return Path(text).expanduser() if text.strip() else None
 
 
 def _jobs(text: str) -> int | None:

@@ -33,7 +33,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def optional_path(text: str) -> Path | None:
     """Path("") would mean the current folder."""
-    return Path(text) if text.strip() else None
+    return Path(text).expanduser() if text.strip() else None
 
 
 def spelled(normalise: Callable[[str], str]) -> Callable[[str], str | None]:

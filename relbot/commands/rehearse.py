@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from relbot import console, host
+from relbot.commands import options, selection
 from relbot.commands import run as run_command
-from relbot.commands import selection
 from relbot.config import loading
 from relbot.datafiles import DataFiles
 from relbot.errors import BuildError, UsageError
@@ -28,9 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--arch", type=str.strip, help=f"default: {DEFAULT_ARCH}; cpu stands in where hipcc cannot target it"
     )
-    parser.add_argument("--store", type=_folder, metavar="DIR", help="keep the release and the site here")
     parser.add_argument(
-        "--out", type=_folder, metavar="DIR", help="copy the wheels and manifest here, for verify and publish"
+        "--store", type=options.optional_path, metavar="DIR", help="keep the release and the site here"
+    )
+    parser.add_argument(
+        "--out",
+        type=options.optional_path,
+        metavar="DIR",
+        help="copy the wheels and manifest here, for verify and publish",
     )
 
 
@@ -62,10 +67,6 @@ def run(args: argparse.Namespace) -> None:
         if args.store
         else "Nothing is left of it; --store DIR keeps the release and the download page."
     )
-
-
-def _folder(text: str) -> Path | None:
-    return Path(text) if text.strip() else None
 
 
 def _archs(name: str, bundled: Catalogue) -> tuple[str, ...]:
@@ -105,9 +106,9 @@ def _release(target: Target, catalogue: Catalogue, store: FolderStore, scratch: 
     repository = loading.load(config)
     parser = argparse.ArgumentParser()
     run_command.add_arguments(parser)
-    options = parser.parse_args(["--retry", f"--work-dir={scratch / 'work'}"])
-    code = run_command.run_due(repository, store, options)
-    (build,) = selection.selected_builds(options, repository, selection.open_matrix(repository, store))
+    chosen = parser.parse_args(["--retry", f"--work-dir={scratch / 'work'}"])
+    code = run_command.run_due(repository, store, chosen)
+    (build,) = selection.selected_builds(chosen, repository, selection.open_matrix(repository, store))
     if code or build.state != "published":
         raise BuildError(
             "The rehearsal did not get as far as a release.",

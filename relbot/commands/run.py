@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -35,7 +34,10 @@ DEFAULT_STORE = "relbot-store"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection.add_selection(parser)
     parser.add_argument(
-        "--store", type=Path, metavar="DIR", help=f"default: {DEFAULT_STORE}/ in the repository"
+        "--store",
+        type=options.optional_path,
+        metavar="DIR",
+        help=f"default: {DEFAULT_STORE}/ in the repository",
     )
     parser.add_argument(
         "--retry", action="store_true", help="also try what a failure or the weekly limit holds"

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from relbot import console
+from relbot.commands import options
 from relbot.config import loading
 from relbot.model.manifest import Manifest
 from relbot.verify.pipeline import verify
@@ -19,11 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--torch-wheel",
-        type=_path,
+        type=options.optional_path,
         metavar="WHEEL",
         help="the local torch that the companions were built against",
     )
-    parser.add_argument("--work-dir", type=_path, metavar="DIR", help="where to make the environment")
+    parser.add_argument(
+        "--work-dir", type=options.optional_path, metavar="DIR", help="where to make the environment"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -36,10 +39,6 @@ def _configured_work_dir() -> Path | None:
     repository = loading.load()
     folder = repository.config.build.work_dir
     return repository.root / Path(folder).expanduser() if folder else None
-
-
-def _path(text: str) -> Path | None:
-    return Path(text) if text else None
 
 
 def _summary(manifest: Manifest) -> str:

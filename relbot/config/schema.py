@@ -8,22 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from relbot.model import spelling
 from relbot.model.names import OperatingSystem
 from relbot.model.plan import ToolchainKind
-from relbot.yamlfile import OneOrMore, Section
+from relbot.yamlfile import Lower, OneOrMore, Section, shaped
 
 NO_INDEX = "none"
-
-
-def _shaped(pattern: str, what: str, remedy: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"'{value}' is not {what}.\n{remedy}")
-        return value
-
-    return AfterValidator(check)
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _split_commas(value: object) -> object:
@@ -42,27 +29,26 @@ def _known_schema(number: int) -> int:
     return number
 
 
-Lower = BeforeValidator(_lower)
 Commas = BeforeValidator(_split_commas)
 Python = Annotated[str, AfterValidator(spelling.python_version)]
 Rocm = Annotated[str, AfterValidator(spelling.rocm_version)]
-Label = Annotated[str, _shaped(r"\w[\w .+:/-]*", "a runner label", "Use letters, digits, '.', '_' and '-'.")]
-Variable = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like USE_MPI.")]
-Url = Annotated[str, _shaped(r"(https?|file)://\S+", "an address", "Start it with https://.")]
-Index = Annotated[str, _shaped(r"(https?|file)://\S+|none", "an index", "Give its address, or 'none'.")]
+Label = Annotated[str, shaped(r"\w[\w .+:/-]*", "a runner label", "Use letters, digits, '.', '_' and '-'.")]
+Variable = Annotated[str, shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like USE_MPI.")]
+Url = Annotated[str, shaped(r"(https?|file)://\S+", "an address", "Start it with https://.")]
+Index = Annotated[str, shaped(r"(https?|file)://\S+|none", "an index", "Give its address, or 'none'.")]
 Repository = Annotated[
     str,
     AfterValidator(_without_password),
-    _shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path."),
+    shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path."),
 ]
 Image = Annotated[
-    str, _shaped(r"\w[\w./:@{}-]*", "an image", "Write it like rocm/dev-ubuntu-24.04:7.2-complete.")
+    str, shaped(r"\w[\w./:@{}-]*", "an image", "Write it like rocm/dev-ubuntu-24.04:7.2-complete.")
 ]
 Hash = Annotated[
-    str, Lower, _shaped(r"[0-9a-f]{64}", "a SHA-256", "Paste the 64 digits that sha256sum prints.")
+    str, Lower, shaped(r"[0-9a-f]{64}", "a SHA-256", "Paste the 64 digits that sha256sum prints.")
 ]
 Cron = Annotated[
-    str, _shaped(r"[\w*,/-]+( [\w*,/-]+){4}", "a cron line", "Write five fields: '23 */6 * * *'.")
+    str, shaped(r"[\w*,/-]+( [\w*,/-]+){4}", "a cron line", "Write five fields: '23 */6 * * *'.")
 ]
 
 

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from packaging.version import Version
 
+from relbot import uvsettings
 from relbot.config.loading import Repository
 from relbot.config.schema import NO_INDEX, Upstream
 from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH, VISION, BuildKey
@@ -22,7 +23,6 @@ from relbot.planning.torch_choice import TorchChoice
 from relbot.recipes.catalogue import Catalogue
 from relbot.recipes.query import Query
 from relbot.upstream import git
-from relbot.upstream.index import configured_index
 from relbot.upstream.pairing import Pairing
 from relbot.upstream.table import known_releases
 from relbot.upstream.view import UpstreamView
@@ -45,7 +45,9 @@ class Planner:
         self._rehearsal = rehearsal
         self._companions: dict[TorchChoice, dict[str, Picked | None]] = {}
         sources = self.config.upstream
-        pairing = Pairing(sources.index or configured_index(), offline=sources.index == NO_INDEX)
+        pairing = Pairing(
+            sources.index or uvsettings.pip_setting("index-url"), offline=sources.index == NO_INDEX
+        )
         repositories = {name: getattr(sources, name) for name in MAIN_PROJECTS}
         self.upstream = UpstreamView(repositories, sources.rocm, sources.rocm_index, pairing, repository.root)
 

@@ -10,8 +10,8 @@ from relbot.model.names import TORCH, OperatingSystem
 from relbot.model.plan import ToolchainKind
 from relbot.model.recipe import Evidence
 from relbot.recipes import values
-from relbot.recipes.values import Arch, Lower, Name, Prose, Range, RelativePath, Value, Variable
-from relbot.yamlfile import OneOrMore, Section
+from relbot.recipes.values import Arch, Name, Prose, Range, RelativePath, Value, Variable
+from relbot.yamlfile import Lower, OneOrMore, Section
 
 
 class Condition(Section):

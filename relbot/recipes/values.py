@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BeforeValidator
 
 from relbot.model import spelling
+from relbot.yamlfile import Lower, shaped
 
 _SWITCHES = {
     **dict.fromkeys(("1", "on", "true", "yes", "y"), "ON"),
@@ -28,19 +29,6 @@ def meaning(value: str) -> str:
 def in_range(version: str, versions: str) -> bool:
     """Compares release numbers only: as PEP 440 has it, 2.10.0a0 is neither `>=2.10` nor `<2.10`."""
     return Version(Version(version).base_version) in SpecifierSet(versions)
-
-
-def _shaped(pattern: str, what: str, remedy: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if not re.fullmatch(pattern, value):
-            raise ValueError(f"'{value}' is not {what}.\n{remedy}")
-        return value
-
-    return AfterValidator(check)
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _range(text: str) -> str:
@@ -106,17 +94,16 @@ def _known_schema(number: int) -> int:
 
 
 Schema = Annotated[int, AfterValidator(_known_schema)]
-Lower = BeforeValidator(_lower)
-Name = Annotated[str, Lower, _shaped(r"[a-z0-9][a-z0-9._-]*", "a name", "Use letters, digits and '-'.")]
+Name = Annotated[str, Lower, shaped(r"[a-z0-9][a-z0-9._-]*", "a name", "Use letters, digits and '-'.")]
 Arch = Annotated[
-    str, Lower, _shaped(r"gfx[0-9a-f]{3,4}|cpu|vulkan", "an architecture", "Write it like gfx906.")
+    str, Lower, shaped(r"gfx[0-9a-f]{3,4}|cpu|vulkan", "an architecture", "Write it like gfx906.")
 ]
-Variable = Annotated[str, _shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like USE_MPI.")]
-Value = Annotated[str, _shaped(r"[^\0]*", "a variable's value", "Remove the NUL character.")]
-Url = Annotated[str, _shaped(r"(https?|file)://\S+", "an address", "Start it with https://.")]
-Repository = Annotated[str, _shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path.")]
+Variable = Annotated[str, shaped(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name", "Write it like USE_MPI.")]
+Value = Annotated[str, shaped(r"[^\0]*", "a variable's value", "Remove the NUL character.")]
+Url = Annotated[str, shaped(r"(https?|file)://\S+", "an address", "Start it with https://.")]
+Repository = Annotated[str, shaped(r"(?!-|\w+::)[^\n\0]+", "a repository", "Give a git URL or a path.")]
 Hash = Annotated[
-    str, Lower, _shaped(r"[0-9a-f]{64}", "a SHA-256", "Paste the 64 digits that sha256sum prints.")
+    str, Lower, shaped(r"[0-9a-f]{64}", "a SHA-256", "Paste the 64 digits that sha256sum prints.")
 ]
 Range = Annotated[str, AfterValidator(_range)]
 BuildRequirement = Annotated[str, AfterValidator(_requirement)]

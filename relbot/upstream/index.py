@@ -1,11 +1,7 @@
 """What a package index lists for a project."""
 
-import configparser
-import os
-import sys
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from packaging.version import InvalidVersion, Version
@@ -26,27 +22,6 @@ class Listed:
     wheel_url: str | None  # any one wheel, for its metadata
     uploaded: date | None
     yanked: bool
-
-
-def configured_index() -> str | None:
-    """The index that pip is set to use; None for its default."""
-    if url := os.environ.get("PIP_INDEX_URL"):
-        return url
-    if os.environ.get("PIP_CONFIG_FILE") == os.devnull:
-        return None
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    folders: list[str | Path] = ["/etc/xdg/pip", "/etc", Path.home() / ".pip", user / "pip", sys.prefix]
-    files = [Path(folder, "pip.conf") for folder in folders]
-    files += [
-        Path(os.environ.get("APPDATA", user), "pip", "pip.ini"),
-        Path(os.environ.get("PIP_CONFIG_FILE", "")),
-    ]
-    settings = configparser.RawConfigParser(strict=False)
-    try:
-        settings.read(files)
-    except (configparser.Error, UnicodeDecodeError):
-        return None
-    return settings.get("global", "index-url", fallback=None)
 
 
 def list_versions(index: str | None, project: str, max_age: float = LISTING_MAX_AGE) -> dict[Version, Listed]:
