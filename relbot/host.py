@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +33,21 @@ def kill_tree(pid: int) -> None:
     if sys.platform != "win32":
         with suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
+
+
+def pass_on_niceness(pid: int) -> None:
+    """Linux shares the CPU out by session first, so a child in its own would escape `nice relbot ...`."""
+    if sys.platform != "linux" or (niceness := os.nice(0)) <= 0:
+        return
+    for _ in range(3):
+        try:
+            Path(f"/proc/{pid}/autogroup").write_text(str(niceness), encoding="ascii")
+        except BlockingIOError:  # the kernel takes ten such changes a second
+            time.sleep(0.1)
+            continue
+        except OSError:  # no autogroups here, or the child has ended
+            pass
+        return
 
 
 def usable_cores() -> int:

@@ -60,6 +60,7 @@ def stream(
     child = _start(command, cwd, env, stderr=subprocess.STDOUT)
     assert child.stdin and child.stdout
     child.stdin.close()
+    host.pass_on_niceness(child.pid)
     lines: queue.Queue[bytes] = queue.Queue(maxsize=1000)
     threading.Thread(target=_read_lines, args=(child.stdout, lines), daemon=True).start()
     try:
