@@ -3,7 +3,9 @@ name: relbot build
 
 # A run's title is all that the watch can see of its inputs.
 run-name: >-
-  ${{ inputs.tag || format('{0} for {1}, Python {2}', inputs.rehearse && 'Rehearsal' || 'Build', inputs.arch, inputs.python) }}
+  ${{ inputs.tag || format('{0} for {1}, Python {2} (torch {3}, ROCm {4}, OS {5})',
+  inputs.rehearse && 'Rehearsal' || 'Build', inputs.arch, inputs.python,
+  inputs.torch || 'default', inputs.rocm || 'default', inputs.os || 'default') }}
 
 on:
   workflow_dispatch:

@@ -46,7 +46,7 @@ def step(name: str, log: BuildLog, plan: Plan) -> Iterator[None]:
     except (Exception, KeyboardInterrupt) as problem:
         message = str(problem) if isinstance(problem, RelbotError) else f"{type(problem).__name__}: {problem}"
         if isinstance(problem, KeyboardInterrupt):
-            message = "The build was interrupted."
+            message = "The build was interrupted: by Ctrl-C, a cancellation, or the target's timeout-hours."
         transient = isinstance(problem, RemoteError | KeyboardInterrupt)
         with suppress(OSError):
             log.write(f"error: {message}")

@@ -7,10 +7,10 @@ from relbot.config import loading
 from relbot.errors import BuildError, RemoteError, UsageError
 from relbot.model.names import BUILD_WORKFLOW
 from relbot.planning import schedule
-from relbot.planning.history import FINE
-from relbot.planning.inputs import selection_of
+from relbot.planning.inputs import workflow_inputs
 from relbot.planning.matrix import Build, Matrix
 from relbot.planning.targets import BuildTarget
+from relbot.planning.verdict import FINE
 from relbot.stores.base import Actions, Run
 from relbot.stores.opening import open_store
 
@@ -74,7 +74,7 @@ def _look_up(args: argparse.Namespace, target: BuildTarget, matrix: Matrix) -> B
 
 def _inputs(args: argparse.Namespace, target: BuildTarget, build: Build | None) -> dict[str, str]:
     if build and build.plan:
-        inputs = selection_of(build.plan.key, build.plan) | {"tag": str(build.tag)}
+        inputs = workflow_inputs(build)
     else:
         inputs = {"arch": target.arch, "python": target.python, "torch": args.torch or ""}
         inputs |= {"rocm": target.rocm or "", "os": target.settings.os}

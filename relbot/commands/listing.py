@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from relbot import console, text
-from relbot.errors import RemoteError
 from relbot.model.names import AUDIO, VISION
 from relbot.planning.matrix import Build
 
@@ -52,10 +51,10 @@ def summarise(builds: Sequence[Build]) -> None:
 
 def report_faults(builds: Sequence[Build]) -> int:
     """The exit code, once the builds that could be decided have been dealt with."""
-    faults = dict.fromkeys(str(build.fault) for build in builds if build.fault)
+    faults = {str(build.fault): build.fault.exit_code for build in builds if build.fault}
     for fault in faults:
         console.error(fault)
-    return RemoteError.exit_code if faults else 0
+    return max(faults.values(), default=0)
 
 
 def _columns(build: Build) -> tuple[str, ...]:

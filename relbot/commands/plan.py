@@ -1,10 +1,12 @@
 import argparse
 import json
+import os
 from pathlib import Path
 
 from relbot import console
 from relbot.commands import listing, options, selection
 from relbot.config import loading
+from relbot.model.plan import Plan
 from relbot.planning.matrix import Build, Matrix
 from relbot.planning.revisions import revise
 from relbot.stores.opening import open_store
@@ -28,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         repository.require_config()
     matrix = selection.open_matrix(repository, open_store(args.store, args.repo, repository.root))
     if args.out:
-        builds = [_save(selection.one_build(args, repository, matrix), matrix, args.out, args.rebuild)]
+        builds = [_save(selection.one_build(args, repository, matrix), matrix, args.out)]
         listing.summarise(builds)
     else:
         builds = selection.selected_builds(args, repository, matrix)
@@ -39,11 +41,11 @@ def run(args: argparse.Namespace) -> int:
     return listing.report_faults(builds)
 
 
-def _save(build: Build, matrix: Matrix, path: Path, rebuild: bool) -> Build:
+def _save(build: Build, matrix: Matrix, path: Path) -> Build:
     """Somebody asked for this build, so no failure holds it back, nor the run that is making this plan."""
     plan = None
-    if build.plan and build.state != "published":
-        plan = revise(build.plan, matrix.history.ledger, matrix.store, rebuild=rebuild)
+    if build.plan and build.state != "published" and not _an_older_run_has(build.plan, matrix):
+        plan = revise(build.plan, matrix.history.ledger, matrix.store, rebuild=build.rebuild)
         plan.save(path)
         build = build.asked_for()
     if build.fault:
@@ -67,3 +69,9 @@ def _save(build: Build, matrix: Matrix, path: Path, rebuild: bool) -> Build:
         }
     )
     return build
+
+
+def _an_older_run_has(plan: Plan, matrix: Matrix) -> bool:
+    """A run from GitHub's form has no tag, so the workflow's concurrency group cannot hold it back."""
+    other, own = matrix.running.get(plan.key.slot), os.environ.get("GITHUB_RUN_ID", "")
+    return other is not None and own.isdigit() and other.id < int(own)

@@ -9,7 +9,7 @@ from relbot.errors import RemoteError, UsageError
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, Ledger, ReleaseTag
 from relbot.model.plan import Plan
-from relbot.planning.history import FINE
+from relbot.planning.verdict import FINE
 from relbot.reporting import evidence
 from relbot.reporting.evidence import Evidence
 from relbot.reporting.failures import close_passed, local_run_name, record_failure

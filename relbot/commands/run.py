@@ -22,7 +22,7 @@ from relbot.publish.pipeline import publish
 from relbot.recipes.catalogue import Catalogue
 from relbot.reporting import evidence, notices
 from relbot.reporting.evidence import Evidence
-from relbot.reporting.failures import close_passed, local_run_name, record_failure
+from relbot.reporting.failures import close_passed, close_unwanted, local_run_name, record_failure
 from relbot.reporting.issue_text import Attempt
 from relbot.site.pipeline import build_site
 from relbot.stores.folder import FolderStore
@@ -83,12 +83,14 @@ def _work_off(repository: Repository, store: FolderStore, args: argparse.Namespa
         _index(repository, store, matrix)
         if args.retry:
             builds = [build.asked_for() if _is_held(build) else build for build in builds]
-        due = [build.plan for build in by_priority(builds) if build.plan and build.plan.key not in tried]
-        if not due:
+        due = [build for build in by_priority(builds) if build.plan and build.plan.key not in tried]
+        if not due or due[0].plan is None:
             break
-        tried.add(due[0].key)
-        plan = revise(due[0], matrix.history.ledger, store, rebuild=args.rebuild)
+        tried.add(due[0].plan.key)
+        plan = revise(due[0].plan, matrix.history.ledger, store, rebuild=due[0].rebuild)
         code = _attempt(plan, repository, store, args) or code
+    if not any((args.arch, args.python, args.torch, args.rocm, args.os, args.torch_wheel)):
+        close_unwanted(matrix, builds)
     if any(build.state == "failed" for build in builds):
         console.log("To try a failed build again with the same inputs, add --retry.")
     console.log(f"The indexes and the download page are in {store.path / 'site'}.")

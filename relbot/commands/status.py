@@ -62,6 +62,6 @@ def _outside_matrix(builds: list[Build], matrix: Matrix) -> list[dict[str, str]]
     """Builds that somebody dispatched, or that a newer torch has overtaken."""
     shown = {build.plan.key.slot for build in builds if build.plan}
     history = matrix.history
-    rows = [(slot, run.title, "running", run.url) for slot, run in history.running.items()]
+    rows = [(slot, run.title, "running", run.url) for slot, run in matrix.running.items()]
     rows += [(slot, failing.marker.tag, "failed", failing.url) for slot, failing in history.failing.items()]
     return [{"tag": tag, "state": state, "url": url} for slot, tag, state, url in rows if slot not in shown]

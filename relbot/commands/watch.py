@@ -8,12 +8,12 @@ from relbot.config import loading
 from relbot.errors import RemoteError, UsageError
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
 from relbot.planning.history import read_history
-from relbot.planning.inputs import selection_of
+from relbot.planning.inputs import workflow_inputs
 from relbot.planning.matrix import Build, Matrix
 from relbot.planning.queue import ready_to_start
 from relbot.reporting import notices
-from relbot.reporting.failures import close_settled
-from relbot.reporting.sweep import sweep
+from relbot.reporting.failures import close_settled, close_unwanted
+from relbot.reporting.sweep import Swept, sweep
 from relbot.stores.base import Actions, Store
 from relbot.stores.opening import open_store
 
@@ -34,14 +34,18 @@ def run(args: argparse.Namespace) -> int:
         return _start_workflow(store, args.dry_run)
     matrix = selection.open_matrix(repository, store)
     planner, history = matrix.planner, matrix.history
-    if sweep(store, history, planner.today, planner.config.watch.retries, dry_run=args.dry_run):
+    swept = sweep(store, history, planner.today, planner.config.watch.retries, dry_run=args.dry_run)
+    if swept.changed:
         matrix = Matrix(planner, store, read_history(store))
     # Before upstream is read, so that an outage there cannot hide the warning about the schedule.
     codes = [
         _survive(lambda: close_settled(store, history.issues or (), history.ledger, dry_run=args.dry_run)),
         _survive(lambda: tell_maintainer(matrix, args.dry_run)),
     ]
-    builds = matrix.builds(planner.configured, planner.wanted())
+    builds = [
+        _unless_unreported(build, swept) for build in matrix.builds(planner.configured, planner.wanted())
+    ]
+    codes.append(_survive(lambda: close_unwanted(matrix, builds, dry_run=args.dry_run)))
     if store.actions:
         builds = _start_due(builds, matrix, store.actions, args.dry_run)
     elif any(build.state == "due" for build in builds):
@@ -61,6 +65,13 @@ def tell_maintainer(matrix: Matrix, dry_run: bool) -> None:
     notices.tell(matrix.store, due, dry_run=dry_run)
 
 
+def _unless_unreported(build: Build, swept: Swept) -> Build:
+    """A retry that no issue has counted would have no bound."""
+    if build.plan and build.state == "due" and (fault := swept.unreported.get(build.plan.key.slot)):
+        return replace(build, state="waiting", reason="Its last run could not be reported yet.", fault=fault)
+    return build
+
+
 def _start_due(builds: Sequence[Build], matrix: Matrix, actions: Actions, dry_run: bool) -> list[Build]:
     outcomes = {build.tag: _start(build, actions, dry_run) for build in ready_to_start(builds, matrix)}
     return [
@@ -73,13 +84,10 @@ def _start_due(builds: Sequence[Build], matrix: Matrix, actions: Actions, dry_ru
 
 
 def _start(build: Build, actions: Actions, dry_run: bool) -> Build:
-    assert build.plan is not None
     if dry_run:
         return replace(build, reason=f"{build.reason} It would start now.")
     try:
-        started = actions.dispatch(
-            BUILD_WORKFLOW, selection_of(build.plan.key, build.plan) | {"tag": str(build.tag)}
-        )
+        started = actions.dispatch(BUILD_WORKFLOW, workflow_inputs(build))
     except RemoteError as fault:
         return replace(build, reason="It could not be started.", fault=fault)
     return replace(build, state="running", reason=f"{build.reason} Started.", url=started.url)

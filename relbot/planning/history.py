@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from relbot.model.markers import FailureMarker
 from relbot.model.names import BuildKey, Ledger, ReleaseTag
-from relbot.stores.base import Actions, Issue, IssuesDisabledError, Job, Run, Store
-
-FINE = ("success", "skipped", "neutral")
-RUNNER_JOBS = ("build", "test")  # the hosted jobs only move data
+from relbot.planning.verdict import FINE, judge
+from relbot.stores.base import Actions, Issue, IssuesDisabledError, Run, Store
 
 
 @dataclass(frozen=True)
@@ -24,15 +21,6 @@ class History:
     runs: Sequence[Run]  # newest first
     failing: Mapping[BuildKey, Failing]  # by slot
     issues: Sequence[Issue] | None  # the open failure issues; None if issues are switched off
-
-    @cached_property
-    def running(self) -> dict[BuildKey, Run]:
-        return {tag.key.slot: run for tag, run in tagged(self.runs) if not run.finished}
-
-    def started_by_hand(self, arch: str, python: str) -> Run | None:
-        """An unfinished run from GitHub's own form, whose title holds no tag."""
-        title = f"build for {arch}, python {python}"
-        return next((run for run in self.runs if not run.finished and run.title.lower() == title), None)
 
 
 def tagged(runs: Sequence[Run]) -> list[tuple[ReleaseTag, Run]]:
@@ -56,11 +44,6 @@ def read_history(store: Store) -> History:
     return History(ledger, runs, failing, issues)
 
 
-def left_nothing(job: Job) -> bool:
-    """Whether a job was cut off (timeout, cancellation, lost runner) rather than failed in a step."""
-    return job.conclusion != "failure" or job.failed_step is None
-
-
 def _failing_runs(runs: Sequence[Run], ledger: Ledger, actions: Actions) -> dict[BuildKey, Failing]:
     failed = [(tag, run) for tag, run in tagged(runs) if run.finished and run.conclusion not in FINE]
     failing: dict[BuildKey, Failing] = {}
@@ -69,7 +52,7 @@ def _failing_runs(runs: Sequence[Run], ledger: Ledger, actions: Actions) -> dict
         if slot in failing or ledger.passed(tag):
             continue
         attempts = sum(other.key.slot == slot and other.fingerprint == tag.fingerprint for other, _ in failed)
-        jobs = [job for job in actions.jobs(run.id) if job.conclusion not in FINE]
-        transient = not any(job.name in RUNNER_JOBS and not left_nothing(job) for job in jobs)
+        verdict = judge(actions, run.id)
+        transient = verdict is None or verdict.transient
         failing[slot] = Failing(FailureMarker(tag=str(tag), transient=transient, attempts=attempts), run.url)
     return failing

@@ -4,6 +4,7 @@ import shlex
 
 from relbot.model.names import BuildKey
 from relbot.model.plan import Plan
+from relbot.planning.matrix import Build
 
 
 def selection_of(key: BuildKey, plan: Plan | None = None) -> dict[str, str]:
@@ -17,6 +18,12 @@ def selection_of(key: BuildKey, plan: Plan | None = None) -> dict[str, str]:
         "rocm": (plan.toolchain.rocm if plan else key.rocm) or "",
         "os": key.os,
     }
+
+
+def workflow_inputs(build: Build) -> dict[str, str]:
+    assert build.plan is not None
+    inputs = selection_of(build.plan.key, build.plan) | {"tag": str(build.tag)}
+    return inputs | {"rebuild": "true"} if build.rebuild else inputs
 
 
 def command_line(command: str, key: BuildKey, plan: Plan | None = None) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 
-from relbot.errors import RemoteError
+from relbot.errors import RelbotError
 from relbot.model.names import AUDIO, TORCH, VISION, BuildKey, ReleaseTag
 from relbot.model.plan import Plan
 from relbot.model.spelling import LATEST
@@ -13,9 +14,10 @@ from relbot.planning.history import Failing, History
 from relbot.planning.obstacles import NotYetError, UnsupportedError
 from relbot.planning.planner import Planner
 from relbot.planning.revisions import next_revision
+from relbot.planning.running import running_builds
 from relbot.planning.targets import BuildTarget
 from relbot.planning.torch_choice import TorchChoice
-from relbot.stores.base import Store
+from relbot.stores.base import Run, Store
 
 BRANCH_INTERVAL = timedelta(days=7)
 
@@ -32,8 +34,9 @@ class Build:
     tag: ReleaseTag | None = None  # the one it has, or will get
     url: str | None = None
     warnings: tuple[str, ...] = ()
-    fault: RemoteError | None = None  # a source that could not be read
+    fault: RelbotError | None = None  # why it could not be decided; the other builds go on
     retry: bool = False
+    rebuild: bool = False  # these inputs are published, and wanted again
 
     @property
     def rocm(self) -> str | None:
@@ -62,6 +65,10 @@ class Matrix:
         self.store = store
         self.history = history
 
+    @cached_property
+    def running(self) -> dict[BuildKey, Run]:
+        return running_builds(self.history.runs, self.planner)
+
     def builds(
         self, targets: Sequence[BuildTarget], choices: Sequence[TorchChoice], *, rebuild: bool = False
     ) -> list[Build]:
@@ -81,22 +88,36 @@ class Matrix:
             return replace(build, state="unsupported", reason=reason.message)
         except NotYetError as reason:
             return replace(build, state="waiting", reason=reason.message)
-        except RemoteError as fault:
+        except RelbotError as fault:
             return replace(build, state="waiting", reason=fault.message, fault=fault)
         plan = draft.plan
         versions |= {project.name: project.upstream_version for project in plan.projects}
         tag = ReleaseTag(plan.key, next_revision(plan, self.history.ledger), plan.fingerprint)
         build = replace(build, plan=plan, tag=tag, warnings=draft.warnings)
+        if draft.fault and self.history.ledger.in_slot(plan.key):
+            # The main wheels are out, and a revision without the extra would be a step back.
+            return replace(build, state="waiting", reason=draft.fault.message, plan=None, fault=draft.fault)
         if rebuild:
-            return self._running(build, plan) or replace(build, reason="A rebuild was asked for.")
+            build = replace(build, reason="A rebuild was asked for.", rebuild=True)
+            return self._running(build, plan) or build
         return (
-            self._published(build, plan)
+            self._failed_rebuild(build, plan)
+            or self._published(build, plan)
             or self._running(build, plan)
             or self._failed(build, plan)
             or self._too_soon(build, plan)
             or self._held_by_other_python(build, plan)
             or self._due(build, plan)
         )
+
+    def _failed_rebuild(self, build: Build, plan: Plan) -> Build | None:
+        failing = self.history.failing.get(plan.key.slot)
+        if not (
+            failing and failing.marker.build.fingerprint == plan.fingerprint and self._published(build, plan)
+        ):
+            return None
+        build = replace(build, rebuild=True)
+        return self._running(build, plan) or self._failed(build, plan)
 
     def _published(self, build: Build, plan: Plan) -> Build | None:
         ledger = self.history.ledger
@@ -109,8 +130,7 @@ class Matrix:
         return replace(build, state="published", reason=reason or f"Released as {tag}.", tag=tag, url=url)
 
     def _running(self, build: Build, plan: Plan) -> Build | None:
-        key = plan.key
-        run = self.history.running.get(key.slot) or self.history.started_by_hand(key.arch, key.python)
+        run = self.running.get(plan.key.slot)
         if run is None:
             return None
         return replace(build, state="running", reason="A run is queued or under way.", url=run.url)
@@ -166,7 +186,7 @@ class Matrix:
             if target.identity == wanted:
                 try:
                     return self.planner.draft(target, build.choice).plan
-                except (UnsupportedError, NotYetError, RemoteError):
+                except RelbotError:
                     return None
         return None
 

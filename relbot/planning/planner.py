@@ -10,6 +10,7 @@ from packaging.version import Version
 from relbot import uvsettings
 from relbot.config.loading import Repository
 from relbot.config.schema import NO_INDEX, Upstream
+from relbot.errors import RemoteError
 from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH, VISION, BuildKey
 from relbot.model.plan import Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Download, Kernels, Recipe
@@ -34,6 +35,7 @@ class Draft:
 
     plan: Plan
     warnings: tuple[str, ...]
+    fault: RemoteError | None = None  # why an extra is left out, if it may be there next time
 
 
 class Planner:
@@ -86,13 +88,14 @@ class Planner:
     def draft(self, target: BuildTarget, choice: TorchChoice) -> Draft:
         """Raises NotYetError or UnsupportedError with the reason why there is nothing to build."""
         picked = self._pick(target, choice)
+        extras, missing = self._pick_extras(target, choice)
         settings = target.settings
         toolchain = choose_toolchain(target, self.upstream)
         rocm = series(toolchain.rocm) if toolchain.rocm else None
         torch = self.torch_version(choice)
         key = BuildKey(torch=torch, rocm=rocm, archs=target.archs, python=target.python, os=settings.os)
         recipe = self.catalogue.resolve(_query(target, choice, toolchain))
-        projects = self._projects(key, toolchain, choice, picked, recipe)
+        projects = self._projects(key, toolchain, choice, picked | extras, recipe)
         kernels = _kernels(target, key, recipe)
         plan = Plan(
             key=key,
@@ -106,7 +109,9 @@ class Planner:
             torch_request=choice.request,
             rehearsal=self._rehearsal,
         )
-        return Draft(plan, recipe.warnings)
+        left_out = (f"{name} is left out. {problem.message}" for name, problem in missing.items())
+        fault = next((problem for problem in missing.values() if isinstance(problem, RemoteError)), None)
+        return Draft(plan, (*recipe.warnings, *left_out), fault)
 
     @cached_property
     def _fork(self) -> bool:
@@ -139,10 +144,21 @@ class Planner:
                     "Choose another Python.",
                 )
             picked[name] = companion
+        return picked
+
+    def _pick_extras(
+        self, target: BuildTarget, choice: TorchChoice
+    ) -> tuple[dict[str, Picked], dict[str, RemoteError | NotYetError]]:
+        """Those that were found, and why the others were not: none holds back the main wheels."""
+        picked: dict[str, Picked] = {}
+        missing: dict[str, RemoteError | NotYetError] = {}
         for name in target.settings.extras:
             mirror = self.config.upstream.extras.get(name)
-            picked[name] = pick_extra(name, torch, self.catalogue, self.upstream, mirror)
-        return picked
+            try:
+                picked[name] = pick_extra(name, choice.version, self.catalogue, self.upstream, mirror)
+            except (RemoteError, NotYetError) as problem:
+                missing[name] = problem
+        return picked, missing
 
     def _projects(
         self,

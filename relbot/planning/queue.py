@@ -1,6 +1,5 @@
 """Starts only a few builds per runner: GitHub ends a job that has waited for 24 hours."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from relbot.errors import UsageError
@@ -8,14 +7,16 @@ from relbot.model.names import BuildKey
 from relbot.planning.matrix import Build, Matrix
 from relbot.planning.targets import Selection
 
+_BUILT_IN_LABELS = {"self-hosted", "linux", "x64"}
+
 
 def ready_to_start(builds: Sequence[Build], matrix: Matrix) -> list[Build]:
-    busy = Counter(_runner_of(slot, matrix) for slot in matrix.history.running)
+    busy = [_runner_of(slot, matrix) for slot in matrix.running]
     chosen = []
     for build in by_priority(builds):
         runner = _runner(build.target.runs_on)
-        if busy[runner] < matrix.planner.config.watch.per_runner:
-            busy[runner] += 1
+        if sum(_may_be_one_machine(runner, other) for other in busy) < matrix.planner.config.watch.per_runner:
+            busy.append(runner)
             chosen.append(build)
     return chosen
 
@@ -34,4 +35,9 @@ def _runner_of(key: BuildKey, matrix: Matrix) -> frozenset[str]:
 
 
 def _runner(labels: Sequence[str]) -> frozenset[str]:
-    return frozenset(label.lower() for label in labels)
+    return frozenset(label.lower() for label in labels) - _BUILT_IN_LABELS
+
+
+def _may_be_one_machine(labels: frozenset[str], others: frozenset[str]) -> bool:
+    """A build with no label of its own can run anywhere, so one dead runner must not hold it up."""
+    return labels == others or (bool(labels and others) and (labels < others or labels > others))

@@ -4,6 +4,7 @@ from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, Ledger
 from relbot.model.plan import Plan, ProjectPlan
 from relbot.model.recipe import Download
+from relbot.net import NotFoundError
 from relbot.stores.base import Store
 
 
@@ -17,18 +18,20 @@ def revise(draft: Plan, ledger: Ledger, store: Store, *, rebuild: bool) -> Plan:
     if revision == 1:
         return draft
     standing = [tag for tag in ledger.revisions(draft.key) if tag not in ledger.yanked]
-    earlier = None
-    if standing and not rebuild:
-        tag = str(standing[-1])
-        earlier = Manifest.from_json(
-            store.read_asset(tag, MANIFEST_FILE), store.asset_url(tag, MANIFEST_FILE)
-        )
+    earlier = _manifest(str(standing[-1]), store) if standing and not rebuild else None
     projects = tuple(
         _unchanged(project, earlier, store)
         or project.model_copy(update={"version": f"{project.version}.{revision}"})
         for project in draft.projects
     )
     return draft.model_copy(update={"revision": revision, "projects": projects})
+
+
+def _manifest(tag: str, store: Store) -> Manifest | None:
+    try:
+        return Manifest.from_json(store.read_asset(tag, MANIFEST_FILE), store.asset_url(tag, MANIFEST_FILE))
+    except NotFoundError:  # somebody deleted the release, and left its tag
+        return None
 
 
 def _unchanged(project: ProjectPlan, earlier: Manifest | None, store: Store) -> ProjectPlan | None:

@@ -56,6 +56,8 @@ def configured_targets(repository: Repository, catalogue: Catalogue) -> list[Bui
             key = "extras"
             for name in settings.extras:
                 catalogue.extra(name)
+            key = "drop-rules"
+            catalogue.check_rule_ids(settings.drop_rules)
             key = "python"
             for python in dict.fromkeys(settings.python):
                 target = _target(archs, python, settings, catalogue)

@@ -74,12 +74,15 @@ class Catalogue:
         env = variables.agree(selections, TORCH, query.env).env
         return Advisor(selections, env).rules()
 
+    def check_rule_ids(self, ids: Sequence[str]) -> None:
+        self._library.check_rule_ids([rule_id.lower() for rule_id in ids])
+
     def _select(self, query: Query) -> list[Selection]:
         archs = self.archs(query.archs)
         for name in query.extras:
             self.extra(name)
         dropped = [rule_id.lower() for rule_id in query.drop_rules]
-        self._library.check_rule_ids(dropped)
+        self.check_rule_ids(dropped)
         rocm = None if archs[0] in BACKENDS_WITHOUT_ROCM else query.rocm
         checked = replace(query, archs=archs, rocm=rocm, drop_rules=dropped)
         return [select(self._library, checked, arch) for arch in archs]

@@ -10,8 +10,8 @@ from relbot.diagnose.explain import Explanation, explain
 from relbot.errors import RelbotError
 from relbot.model.manifest import Failure
 from relbot.model.names import FAILURE_FILE, LOG_FILE
-from relbot.planning.history import FINE, left_nothing
-from relbot.stores.base import Actions, Job
+from relbot.planning.verdict import FINE, Verdict, judge
+from relbot.stores.base import Actions
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,11 @@ def from_build_folder(dist: Path) -> Evidence | None:
 
 
 def from_run(actions: Actions, run_id: int) -> Evidence | None:
-    jobs = [
-        job for job in actions.jobs(run_id) if job.conclusion not in (None, *FINE) and job.name != "report"
-    ]
-    if not jobs:
+    verdict = judge(actions, run_id)
+    if verdict is None:
         return None
-    job = jobs[0]
-    log = actions.job_log(job.id) if job.started else None
-    explanation = explain(io.BytesIO(log)) if log else None
-    # With nothing to blame the recipe for, a retry is the better guess; their number is bounded.
-    transient = left_nothing(job) or not (explanation and explanation.findings) or explanation.transient
-    return Evidence(job.failed_step or f"{job.name} job", _what_happened(job), transient, explanation)
+    step = verdict.job.failed_step or f"{verdict.job.name} job"
+    return Evidence(step, _what_happened(verdict), verdict.transient, verdict.explanation)
 
 
 def from_results(results: Mapping[str, str]) -> Evidence:
@@ -69,14 +63,17 @@ def from_results(results: Mapping[str, str]) -> Evidence:
     return Evidence("run", "The run ended without a release, and left no log.", transient=True)
 
 
-def _what_happened(job: Job) -> str:
+def _what_happened(verdict: Verdict) -> str:
+    job = verdict.job
+    if verdict.timed_out:
+        return f"A step of the {job.name} job ran out of time. The build step has the target's timeout-hours."
     if not job.started:
         return f"No runner took the {job.name} job. Check that one with all its labels is switched on."
     if job.conclusion != "failure":
         return f"The {job.name} job was cancelled or timed out."
     if job.failed_step is None:
         return f"The runner was lost during the {job.name} job: switched off, offline, or out of memory."
-    return f"A step of the {job.name} job failed or timed out."
+    return f"A step of the {job.name} job failed."
 
 
 def _is_plain_file(path: Path) -> bool:

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from packaging.version import Version
+
 from relbot import console
 from relbot.model.markers import FailureMarker
-from relbot.model.names import BuildKey, Ledger, ReleaseTag
+from relbot.model.names import BuildKey, Ledger
+from relbot.planning.matrix import Build, Matrix
 from relbot.reporting import issue_text
 from relbot.reporting.issue_text import Attempt
 from relbot.stores.base import Issue, IssuesDisabledError, Store
@@ -42,19 +45,28 @@ def close_settled(store: Store, issues: Sequence[Issue], ledger: Ledger, *, dry_
     first: dict[BuildKey, Issue] = {}
     for issue, marker in marked(issues):
         if release := ledger.passed(marker.build):
-            comment = f"The build passed: {store.release_url(str(release))}"
-        elif release := _final_release(marker.build.key, ledger):
-            comment = (
-                f"This preview is no longer built; the release is out: {store.release_url(str(release))}"
-            )
+            _close(store, issue, f"The build passed: {store.release_url(str(release))}", dry_run)
         elif (original := first.setdefault(marker.build.key.slot, issue)) is not issue:
-            comment = f"This build already has an issue: {original.url}"
-        else:
+            _close(store, issue, f"This build already has an issue: {original.url}", dry_run)
+
+
+def close_unwanted(matrix: Matrix, wanted: Sequence[Build], *, dry_run: bool = False) -> None:
+    """Close the issues of inputs that nobody will try again. `wanted` must be the whole matrix."""
+    store, ledger = matrix.store, matrix.history.ledger
+    published = {build.plan.key.slot: build for build in wanted if build.plan and build.state == "published"}
+    previews = {_released_as(build.torch) for build in wanted if build.choice.kind != "release"}
+    for issue, marker in marked(matrix.history.issues or ()):
+        key = marker.build.key
+        final = key.model_copy(update={"torch": _released_as(key.torch)})
+        if ledger.passed(marker.build):
             continue
-        console.log(f"{'Would close' if dry_run else 'Closing'} {issue.url}. {comment}")
-        if not dry_run:
-            store.comment(issue.number, comment)
-            store.edit_issue(issue.number, title=issue.title, body=issue.body, open=False)
+        if build := published.get(key.slot):
+            _close(
+                store, issue, f"These inputs are no longer wanted; the others passed: {build.url}", dry_run
+            )
+        elif key.preview and final.torch not in previews and (releases := ledger.in_slot(final)):
+            url = store.release_url(str(releases[-1]))
+            _close(store, issue, f"This preview is no longer built; the release is out: {url}", dry_run)
 
 
 def close_passed(store: Store, ledger: Ledger, dry_run: bool = False) -> None:
@@ -86,9 +98,12 @@ def _next_marker(attempt: Attempt, previous: FailureMarker | None, counting: boo
     )
 
 
-def _final_release(key: BuildKey, ledger: Ledger) -> ReleaseTag | None:
-    """The release that a torch branch or candidate led to, unless it is older than the attempt."""
-    if not key.preview:
-        return None
-    final = key.model_copy(update={"torch": key.torch.partition(".dev")[0].partition("rc")[0]})
-    return next(iter(ledger.in_slot(final)), None)
+def _close(store: Store, issue: Issue, comment: str, dry_run: bool) -> None:
+    console.log(f"{'Would close' if dry_run else 'Closing'} {issue.url}. {comment}")
+    if not dry_run:
+        store.comment(issue.number, comment)
+        store.edit_issue(issue.number, title=issue.title, body=issue.body, open=False)
+
+
+def _released_as(torch: str) -> str:
+    return Version(torch).base_version

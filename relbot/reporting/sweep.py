@@ -1,10 +1,13 @@
 """Reports the runs that could not report themselves: cancelled outright, or failed in the report job."""
 
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 
+from relbot.errors import RemoteError
 from relbot.model.markers import FailureMarker
 from relbot.model.names import BuildKey, ReleaseTag
-from relbot.planning.history import FINE, History, tagged
+from relbot.planning.history import History, tagged
+from relbot.planning.verdict import FINE
 from relbot.reporting import evidence
 from relbot.reporting.failures import marked, record_failure
 from relbot.reporting.issue_text import Attempt
@@ -17,10 +20,15 @@ def run_name(run_id: int | str, attempt: int | str) -> str:
     return f"{run_id}.{attempt}"
 
 
-def sweep(store: Store, history: History, today: date, retries: int, *, dry_run: bool = False) -> bool:
-    """Whether any issue changed."""
+@dataclass(frozen=True)
+class Swept:
+    changed: bool = False  # whether any issue did
+    unreported: dict[BuildKey, RemoteError] = field(default_factory=dict)  # by slot
+
+
+def sweep(store: Store, history: History, today: date, retries: int, *, dry_run: bool = False) -> Swept:
     if store.actions is None or history.issues is None:
-        return False
+        return Swept()
     newest: dict[BuildKey, tuple[ReleaseTag, Run]] = {}
     for tag, run in tagged(history.runs):
         newest.setdefault(tag.key.slot, (tag, run))
@@ -35,12 +43,15 @@ def sweep(store: Store, history: History, today: date, retries: int, *, dry_run:
     missed = _unreported(failed, list(history.issues))
     if missed:  # the maintainer may have closed the issue
         missed = _unreported(missed, store.issues(FailureMarker.LABEL, closed_too=True))
+    faults = {}
     for tag, run in missed:
-        seen = evidence.from_run(store.actions, run.id) or evidence.from_results({})
-        record_failure(
-            store, Attempt(tag, run_name(run.id, run.attempt), seen, run.url), retries, dry_run=dry_run
-        )
-    return bool(missed) and not dry_run
+        try:
+            seen = evidence.from_run(store.actions, run.id) or evidence.from_results({})
+            attempt = Attempt(tag, run_name(run.id, run.attempt), seen, run.url)
+            record_failure(store, attempt, retries, dry_run=dry_run)
+        except RemoteError as fault:
+            faults[tag.key.slot] = fault
+    return Swept(len(missed) > len(faults) and not dry_run, faults)
 
 
 def _unreported(runs: list[tuple[ReleaseTag, Run]], issues: list[Issue]) -> list[tuple[ReleaseTag, Run]]:

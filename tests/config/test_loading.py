@@ -75,6 +75,7 @@ def test_it_is_found_from_a_subfolder(read, tmp_path, monkeypatch):
         (PLAIN + "    toolchain: docker\n", 5, "'container'"),
         (PLAIN + "    gpu-test: maybe\n", 5, "true or false"),
         (PLAIN + "    runs-on: ['${{ secrets.X }}']\n", 5, "not a runner label"),
+        (PLAIN + "    drop-rules: no-cpp-test\n", 5, "no-cpp-tests"),
         (PLAIN + "    extras: bitsnbytes\n", 5, "bitsandbytes"),
         (PLAIN + "    env: {'A B': 1}\n", 5, "variable's name"),
         (PLAIN + "    kernels: {url: 'https://example.org/k.tgz'}\n", 5, "'sha256' is missing"),

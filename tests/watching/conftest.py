@@ -35,7 +35,7 @@ class Runner:
         self._plan(dispatch)
         Failure(step="build torch", message=message).save(self._job / "dist/failure.json")
         (self._job / "dist/build.log").write_text(log)
-        dispatch.run.add_job("build", "failure", "Build")
+        dispatch.run.add_job("build", "failure", "Build", log=log.encode())
         if finish:
             self.report(dispatch, build="failure")
             dispatch.run.finish("failure")
@@ -58,6 +58,7 @@ class Runner:
 
     def _plan(self, dispatch):
         self._job = self._folder / f"run-{dispatch.run.id}"
+        self._monkeypatch.setenv("GITHUB_RUN_ID", str(dispatch.run.id))
         chosen = [f"--{name}={dispatch.inputs[name]}" for name in ("arch", "python", "torch", "rocm", "os")]
         chosen += ["--rebuild"] * ("rebuild" in dispatch.inputs)
         outcome = self._relbot("plan", "--out", self._job / "plan.json", *chosen)

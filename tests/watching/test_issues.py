@@ -116,6 +116,7 @@ def test_a_failing_branch_keeps_one_issue_and_is_tried_weekly(watch, hub, runner
         assert [issue.title for issue in hub.issues] == [
             "Build failed: PyTorch 2.17.0 preview for gfx906, ROCm 7.2, Python 3.12"
         ]
+        world.torch.add("v2.17.0")
         hub.add_release("torch2.17.0-rocm7.2-gfx906-cp312-r1-00000000")
         watch()
     assert not hub.issues[0].open
@@ -134,6 +135,60 @@ def test_with_issues_off_the_summary_reports_and_the_runs_remember(
     assert watch() == ["failed", "running"]
     runner.is_lost(hub.dispatches[2])
     assert (watch(), hub.issues) == (["failed", "failed"], [])
+
+
+def test_with_issues_off_a_network_fault_is_retried(watch, hub, runner):
+    hub.has_issues = False
+    watch()
+    runner.fails(hub.dispatches[0], NETWORK_LOG)
+    assert watch() == ["running"]
+
+
+def test_a_failing_preview_of_a_released_torch_keeps_its_issue(watch, hub, runner, world):
+    watch()
+    runner.passes(hub.dispatches[0])
+    world.torchvision.add("release/0.40")
+    watch()
+    runner.fails(hub.dispatches[1])
+    assert watch() == watch() == ["published", "failed"]
+    assert hub.issues[0].open
+
+
+def test_undoing_a_bad_change_closes_its_issue(watch, hub, runner, world):
+    watch()
+    runner.passes(hub.dispatches[0])
+    world.configure({"env": {"USE_MINE": "1"}})
+    watch()
+    runner.fails(hub.dispatches[1])
+    world.configure()
+    assert (watch(), hub.issues[0].open) == (["published"], False)
+
+
+def test_a_lost_rebuild_is_retried_as_a_rebuild(relbot, watch, hub, runner):
+    watch()
+    runner.passes(hub.dispatches[0])
+    relbot("dispatch", "--rebuild")
+    runner.is_lost(hub.dispatches[1])
+    assert watch() == watch() == ["running"]
+    runner.passes(hub.dispatches[2])
+    assert b'"reuse": {' not in hub.releases[1].files["manifest.json"]
+    assert (watch(), hub.issues[0].open) == (["published"], False)
+
+
+def test_a_step_that_timed_out_is_named_so_and_retried(watch, hub):
+    watch()
+    log = b"##[error]The action 'Build' has timed out after 1380 minutes.\n"
+    hub.dispatches[0].run.add_job("build", "failure", "Build", log=log)
+    hub.dispatches[0].run.finish("failure")
+    assert (watch(), "timeout-hours" in hub.issues[0].body) == (["running"], True)
+
+
+def test_a_run_that_cannot_be_reported_holds_only_its_own_build(watch, hub, runner, world):
+    watch()
+    runner.is_lost(hub.dispatches[0], reported=False)
+    world.configure({}, {"arch": "gfx1010"})
+    hub.fail(500, "GET", "/jobs$", times=99)
+    assert watch(code=3) == ["waiting", "running"]
 
 
 def test_a_strangers_issue_with_the_marker_is_ignored(relbot, watch, hub, runner):

@@ -48,9 +48,60 @@ def test_a_release_starts_before_a_preview(watch, world, hub):
     assert [dispatch.inputs["torch"] for dispatch in hub.dispatches] == ["2.16.0"]
 
 
-def test_a_run_from_githubs_form_is_not_doubled(watch, hub):
-    hub.add_run("Build for gfx906, Python 3.12")
-    assert (watch(), hub.dispatches) == (["running"], [])
+FROM_THE_FORM = "Build for Radeon VII, Python cp312 (torch {}, ROCm default, OS default)"
+
+
+@pytest.mark.parametrize(
+    ("torch", "started"), [("default", 0), ("v2.16.0", 0), ("2.10.0", 1), ("nonsense", 1)]
+)
+def test_a_run_from_githubs_form_is_not_doubled(watch, hub, torch, started):
+    hub.add_run(FROM_THE_FORM.format(torch))
+    assert (watch(), len(hub.dispatches)) == (["running"], started)
+
+
+def test_a_run_from_the_form_leaves_a_build_to_the_older_run(relbot, watch, hub, tmp_path, monkeypatch):
+    watch()
+    monkeypatch.setenv("GITHUB_RUN_ID", str(hub.add_run(FROM_THE_FORM.format("default")).id))
+    assert relbot("plan", "--out", tmp_path / "plan.json").code == 0
+    assert not (tmp_path / "plan.json").exists()
+
+
+def test_targets_whose_labels_fit_one_machine_share_its_queue(watch, world):
+    targets = [{}, {"arch": ["gfx900", "gfx906"]}, {"rocm": "7.1", "runs-on": ["self-hosted", "GFX906"]}]
+    world.configure(*targets, {"arch": "cpu"})
+    assert watch() == ["running", "running", "due", "running"]
+
+
+def test_one_broken_recipe_does_not_stop_the_other_targets(watch, world):
+    world.configure({}, {"arch": "gfx1010"})
+    world.recipe({"id": "mine", "patches": "missing.patch"})
+    assert watch(code=2) == ["waiting", "running"]
+
+
+def test_an_extra_that_cannot_be_read_holds_back_no_main_wheel(watch, hub, world, runner):
+    def mirror(path):
+        world.configure({"extras": "bitsandbytes"}, upstream={"extras": {"bitsandbytes": str(path)}})
+
+    mirror("/gone")
+    assert watch() == ["running"]
+    runner.passes(hub.dispatches[0])
+    world.rocm.add("0.50.1")
+    mirror(world.rocm.path)
+    assert watch() == ["running"]
+    runner.passes(hub.dispatches[1])
+    assert [b"bitsandbytes-0.50.1" in release.files["manifest.json"] for release in hub.releases] == [
+        False,
+        True,
+    ]
+    mirror("/gone")
+    assert (watch(code=3), len(hub.dispatches)) == (["waiting"], 2)
+
+
+def test_a_deleted_release_lends_no_wheel_to_the_next(watch, hub, world, runner):
+    hub.tags.add("torch2.16.0-rocm7.2-gfx906-cp312-r1-00000000")
+    watch()
+    runner.passes(hub.dispatches[0])
+    assert "-r2-" in hub.releases[0].tag
 
 
 def test_one_refused_start_does_not_stop_the_next(watch, hub, world):

@@ -1,0 +1,38 @@
+"""Whether a failed job is worth a retry, going only by what GitHub kept of it."""
+
+import io
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from relbot.stores.base import Actions, Job
+
+if TYPE_CHECKING:
+    from relbot.diagnose.explain import Explanation
+
+FINE = ("success", "skipped", "neutral")
+_RECIPE_STEPS = ("Build", "Verify")  # every other step only installs relbot or moves data
+_TIMED_OUT = b" has timed out"  # the runner's words; the step then counts as failed, not cancelled
+
+
+@dataclass(frozen=True)
+class Verdict:
+    job: Job
+    transient: bool
+    timed_out: bool = False
+    explanation: "Explanation | None" = None
+
+
+def judge(actions: Actions, run_id: int) -> Verdict | None:
+    """Of the first job that failed; None if none did."""
+    from relbot.diagnose.explain import explain
+
+    failed = (job for job in actions.jobs(run_id) if job.conclusion not in (None, *FINE))
+    job = next((job for job in failed if job.name != "report"), None)
+    if job is None:
+        return None
+    log = (actions.job_log(job.id) if job.started else None) or b""
+    explanation = explain(io.BytesIO(log)) if log else None
+    timed_out = any(_TIMED_OUT in line for line in log.splitlines() if b"##[error]" in line)
+    in_recipe = job.conclusion == "failure" and (job.failed_step or "").startswith(_RECIPE_STEPS)
+    transient = timed_out or not in_recipe or bool(explanation and explanation.transient)
+    return Verdict(job, transient, timed_out, explanation)
