@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 
 from relbot import console, disk, host
 from relbot.errors import UsageError
+from relbot.model.names import WORK_FOLDER_MARK
 
-_LOCK = ".relbot-lock"  # also says that the folders below are relbot's
+_LOCK = WORK_FOLDER_MARK  # also says that the folders below are relbot's
 _FOLDERS = ("src", "venv", "ccache", "sccache", "mirrors", "wheels", "downloads", "state")
 _FOLDERS_OF_TOOLS = ("shims", "sdk", "sdk-cache", "pythons", "scratch")
 

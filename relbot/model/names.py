@@ -15,6 +15,7 @@ from relbot.model.record import Record
 TORCH, VISION, AUDIO = MAIN_PROJECTS = ("torch", "torchvision", "torchaudio")
 BACKENDS_WITHOUT_ROCM = ("cpu", "vulkan")
 
+WORK_FOLDER_MARK = ".relbot-lock"
 MANIFEST_FILE = "manifest.json"
 FAILURE_FILE = "failure.json"
 LOG_FILE = "build.log"

@@ -1,5 +1,6 @@
 """What a build folder must pass before anything in it is installed."""
 
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from relbot.verify.checks import PARTIAL_COVERAGE
 from relbot.verify.prober import Log
 
 _SDK = "rocm"
+_SDK_LOADER = "torch/_rocm_init.py"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ def admit(manifest: Manifest, dist: Path, log: Log) -> Admitted:
     # Some of torch's source files are compiled for certain GPUs only, and a recipe can say so.
     excused = [p for p in problems if p.id == coverage.PARTIAL and p.id in plan.advice.known_failures]
     _refuse([*(problem for problem in problems if problem not in excused), *_undeclared_sdk(plan, main)])
+    _refuse(_missing_sdk_loader(plan, main))  # only now are the archives known to be sound
     for wheel in main:
         log(f"{wheel.path.name}: GPU code: {', '.join(wheel.archs) or 'none'}")
     return Admitted(
@@ -94,6 +97,17 @@ def _undeclared_sdk(plan: Plan, wheels: Sequence[Wheel]) -> list[Problem]:
         if wheel.identity and wheel.project == TORCH
         if all(canonicalize_name(found.name) != _SDK for found in matching.applicable(wheel.identity))
     ]
+
+
+def _missing_sdk_loader(plan: Plan, wheels: Sequence[Wheel]) -> list[Problem]:
+    """Without it torch finds the SDK on the runner alone, through search paths left from the build."""
+    torch = next((wheel.path for wheel in wheels if wheel.project == TORCH), None)
+    if plan.toolchain.kind != "pip" or plan.key.rocm is None or torch is None:
+        return []
+    with zipfile.ZipFile(torch) as archive:
+        if _SDK_LOADER in archive.namelist():
+            return []
+    return [Problem("no-sdk-loader", f"{torch.name} is built on ROCm's pip SDK, but has no {_SDK_LOADER}.")]
 
 
 def _refuse(problems: Sequence[Problem]) -> None:

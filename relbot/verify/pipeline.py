@@ -14,7 +14,7 @@ from relbot.inspection import needs
 from relbot.model.manifest import Failure, Manifest, Verification
 from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE
 from relbot.verify import conditions, gate, kernels
-from relbot.verify.checks import EXCUSABLE
+from relbot.verify.checks import EXCUSABLE, GPU_USABLE, IMPORT
 from relbot.verify.prober import Log
 from relbot.verify.runner import run_checks
 from relbot.verify.venv import Venv
@@ -79,6 +79,7 @@ def _verify(
             runtime_env=plan.advice.runtime_env,
             known_failures=plan.advice.known_failures,
             projects=projects,
+            work_dir=work_dir,
             log=venv.log,
         )
     rejected = admitted.rejected | _uninstallable(admitted, venv, projects)
@@ -123,9 +124,22 @@ def _refuse_if_blocked(verification: Verification) -> None:
         listed = "\n".join(f"[{check.id}] {check.detail}" for check in blocking)
         raise CheckError(
             f"{len(blocking)} of {len(verification.checks)} checks failed:\n{listed}",
-            "Correct the recipe. To release with a fault that the card is known for, list its id under "
-            "'known-failures' there.",
+            _remedy([check.id for check in blocking]),
         )
+
+
+def _remedy(failed: list[str]) -> str:
+    if IMPORT.id in failed:
+        return (
+            "Correct the recipe or the runner, so that the wheels import with only what they bundle or "
+            "require. `relbot explain` on the build's folder looks for the cause."
+        )
+    if GPU_USABLE.id in failed:
+        return "Check the runner's card, driver and ROCm with `rocminfo`, then verify again."
+    return (
+        "Correct the recipe. To release with a fault that the card is known for, list its id under "
+        "'known-failures' there."
+    )
 
 
 @contextmanager

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbot import console
+from relbot import console, text
 from relbot.inspection.knowledge import knowledge
 from relbot.machine.python import describe
 from relbot.model.manifest import CheckResult, Verification
 from relbot.model.names import BACKENDS_WITHOUT_ROCM, MAIN_PROJECTS, TORCH
-from relbot.verify import benchmark
+from relbot.verify import benchmark, leftovers
 from relbot.verify.checks import GPU_CHECKS, GPU_USABLE, HOST_CHECKS, IMPORT, TOLERANCES, Check
 from relbot.verify.prober import Answer, Log, Prober, open_prober
 
@@ -35,13 +35,15 @@ def run_checks(
     runtime_env: Mapping[str, str] | None = None,
     known_failures: Collection[str] = (),
     projects: Collection[str] | None = None,
+    work_dir: Path | None = None,
     timeout: float = TIMEOUT,
     log: Log = console.log,
 ) -> Verification:
     """`archs` is what torch should be built for; with none, any torch and its first GPU will do.
 
     `env` is the whole environment (by default this process's), and `runtime_env` is set on top of it.
-    `projects` must all import (by default, those installed).
+    `projects` must all import (by default, those installed). With `work_dir`, they must do so without
+    any library of a build's folders.
     """
     gpus = [arch for arch in archs if arch not in BACKENDS_WITHOUT_ROCM]
     installed = describe(python).installed if projects is None else projects
@@ -55,7 +57,7 @@ def run_checks(
         if imported.failure and prober.ask("host", "imports", projects=[TORCH]).failure:
             rest = suite.leave([*on_host, *on_gpu], "torch does not import")
             return Verification(checks=(suite.noted(judge(IMPORT, imported)), *rest))
-        results = [suite.excused(judge(IMPORT, imported)), *map(suite.run_on_host, on_host)]
+        results = [suite.judge_import(imported, work_dir), *map(suite.run_on_host, on_host)]
         if not (gpu and on_gpu):
             return Verification(checks=(*results, *suite.leave(on_gpu, "not run on a GPU")))
         return suite.finish_on_gpu(results, list(runtime_env or ()))
@@ -90,6 +92,15 @@ class _Suite:
     gpus: Sequence[str]
     projects: Sequence[str]
     known_failures: Collection[str]
+
+    def judge_import(self, answer: Answer, work_dir: Path | None) -> CheckResult:
+        loaded = answer.data.get("libraries", ())
+        if work_dir and (found := list(leftovers.among(loaded, work_dir))):
+            # No known failure excuses this: the wheels would import nowhere else.
+            listed = text.shorten(", ".join(found), 300)
+            detail = f"it loads {listed} from the build's work folder, which no other machine has"
+            return self.noted(IMPORT.result("failed", detail))
+        return self.excused(judge(IMPORT, answer))
 
     def run_on_host(self, check: Check) -> CheckResult:
         if check.project not in self.projects:

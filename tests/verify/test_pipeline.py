@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,17 +16,18 @@ from relbot.model.plan import Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice, Download, Kernels
 from tests.inspection import samples
 from tests.support.machines import Machine, kernel_archive, kernel_names
+from tests.support.tools import need_tool
 
 PYTHON = f"3.{sys.version_info.minor}"
 VERSION = f"2.10.0+{samples.LABEL}"
 TORCH_SOURCE = Path(__file__).with_name("scripted_torch.py").read_text()
 
 
-def wheel(folder, name, library="hip52_gfx906", version=VERSION, **options):
+def wheel(folder, name, library="hip52_gfx906", version=VERSION, more=None, **options):
     files = {f"{name}/__init__.py": TORCH_SOURCE if name == "torch" else "__version__ = '1'"}
     path = samples.TORCH_HIP if name == "torch" else f"{name}/_C.so"
     files[path] = samples.sample(library) if isinstance(library, str) else library
-    return samples.make_wheel(folder, name, version, files, tag="py3-none-any", **options)
+    return samples.make_wheel(folder, name, version, files | (more or {}), tag="py3-none-any", **options)
 
 
 def publish_to(index, name, version, **options):
@@ -204,7 +206,11 @@ def test_the_sdk_comes_from_its_own_index_alone(relbot, dist, index, machine, sc
     publish_to(index, "setuptools", "80.0")
     monkeypatch.setenv("UV_INDEX", index.as_uri())
     shutil.rmtree(machine.root / "opt")
-    wheel(dist, "torch", requires=["rocm[libraries]==7.2.1", "rocm[device-gfx906]==7.2.1"])
+    sdk = ["rocm[libraries]==7.2.1", "rocm[device-gfx906]==7.2.1"]
+    wheel(dist, "torch", requires=sdk)
+    assert relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index=amd.as_uri()))).code == 5
+    assert "[no-sdk-loader]" in failure(dist)
+    wheel(dist, "torch", requires=sdk, more={"torch/_rocm_init.py": "pass"})
     assert relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index=amd.as_uri()))).code == 0
     installed = [name for name in script.runs("imports")[0]["installed"] if name.startswith("rocm")]
     assert installed == ["rocm-7.2.1", "rocm_sdk_device_gfx906-7.2.1", "rocm_sdk_libraries-7.2.1"]
@@ -236,3 +242,34 @@ def test_a_failing_extra_is_left_out(relbot, dist, tmp_path):
     assert {found.project for found in manifest(dist).wheels} == {*MAIN_PROJECTS, "triton"}
     assert {path.name for path in dist.glob("*.whl")} == {found.name for found in manifest(dist).wheels}
     assert (tmp_path / "work/relbot-verify/rejected" / wrong.name).is_file()
+
+
+@pytest.mark.parametrize(
+    ("folder", "code"), [("work/venv/lib", 5), ("other work/sdk/lib", 5), ("work/rocm/lib", 0), ("src", 0)]
+)
+def test_a_library_from_the_build_s_folders_fails_the_import(relbot, dist, tmp_path, folder, code):
+    need_tool("cc")
+    (home := tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "other work").mkdir(exist_ok=True)
+    (tmp_path / "other work/.relbot-lock").touch()
+    link = ["cc", "-shared", "-x", "c", "/dev/null", "-o"]
+    subprocess.run([*link, home / "libleft.so"], check=True)
+    needing = ["-Wl,--no-as-needed", f"-L{home}", "-lleft", f"-Wl,-rpath,{home}"]
+    subprocess.run([*link, "libown.so", *needing], check=True)
+    loads = "import ctypes; ctypes.CDLL(__path__[0] + '/libown.so'); __version__ = '1'"
+    own = (tmp_path / "libown.so").read_bytes()
+    wheel(dist, "torchaudio", more={"torchaudio/__init__.py": loads, "torchaudio/libown.so": own})
+    seal(dist, advice=Advice(known_failures={"import": "No excuse."} if code else {}))
+    assert relbot("verify", dist, "--work-dir", "work").code == code
+    assert not code or f"loads {folder.partition('/')[2]}/libleft.so from the build's" in failure(dist)
+
+
+@pytest.mark.parametrize(
+    ("actions", "excusable"),
+    [({"lapack": "raise"}, True), ({"imports": "raise"}, False), ({"gpus": []}, False)],
+)
+def test_known_failures_are_suggested_only_where_they_help(relbot, dist, machine, script, actions, excusable):
+    machine.add_gpu("gfx906")
+    script.set(actions)
+    assert relbot("verify", seal(dist, gpu_test=True)).code == 5
+    assert ("known-failures" in failure(dist)) == excusable

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -35,7 +36,15 @@ def _expect(what: str, found: list[float], expected: list[float], within: float 
 
 
 def imports(projects: list[str]) -> Answer:
-    return {"detail": ", ".join(f"{name} {import_module(name).__version__}" for name in projects)}
+    detail = ", ".join(f"{name} {import_module(name).__version__}" for name in projects)
+    return {"detail": detail, "libraries": _mapped_files()}
+
+
+def _mapped_files() -> list[str]:
+    """Empty on Windows, where a library holds no search path."""
+    maps = Path("/proc/self/maps")
+    lines = maps.read_text(errors="replace").splitlines() if maps.exists() else []
+    return sorted({line[line.index(" /") + 1 :] for line in lines if " /" in line})
 
 
 def hip_build() -> Answer:
