@@ -4,6 +4,7 @@ import queue
 import shutil
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from relbot import host
-from relbot.errors import UsageError
+from relbot.errors import BuildError, UsageError
 
 Command = Sequence[str | Path]
 _LONGEST_LINE = 1 << 20
@@ -29,6 +30,34 @@ class Result:
         return self.code == 0 and not self.timed_out
 
 
+@dataclass(frozen=True)
+class _Deadline:
+    at: float
+    message: str
+
+
+_deadlines: list[_Deadline] = []  # of the whole process, since a checkout runs git from several threads
+
+
+@contextmanager
+def time_limit(seconds: float, message: str) -> Iterator[None]:
+    """Once the time is up, `run` and `stream` end their children and raise a BuildError with `message`."""
+    _deadlines.append(_Deadline(time.monotonic() + seconds, message))
+    try:
+        yield
+    finally:
+        _deadlines.pop()
+
+
+def _time_left(at_most: float | None = None) -> float | None:
+    now = time.monotonic()
+    for deadline in _deadlines:
+        if deadline.at <= now:
+            raise BuildError(deadline.message, "The log shows where it stopped.")
+        at_most = deadline.at - now if at_most is None else min(at_most, deadline.at - now)
+    return at_most
+
+
 def run(
     command: Command,
     *,
@@ -38,6 +67,7 @@ def run(
     timeout: float | None = None,
 ) -> Result:
     """Run to the end and capture the output. A timeout or Ctrl-C ends its children too."""
+    timeout = _time_left(timeout)
     child = _start(command, cwd, env, stderr=subprocess.PIPE)
     timed_out = False
     try:
@@ -46,6 +76,7 @@ def run(
         timed_out = True
         host.kill_tree(child.pid)
         stdout, stderr = _remains(child)
+        _time_left()
     except BaseException:
         host.kill_tree(child.pid)
         raise
@@ -65,6 +96,7 @@ def stream(
     threading.Thread(target=_read_lines, args=(child.stdout, lines), daemon=True).start()
     try:
         while True:
+            _time_left()
             ended = child.poll() is not None
             try:
                 line = lines.get(timeout=1)
@@ -73,8 +105,11 @@ def stream(
                     return child.wait()
                 continue
             if not line:
-                return child.wait()
+                break
             on_line(line.decode(errors="replace"))
+        while True:  # it may close its output, and hang all the same
+            with suppress(subprocess.TimeoutExpired):
+                return child.wait(_time_left())
     except BaseException:
         host.kill_tree(child.pid)
         child.wait()

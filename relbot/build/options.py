@@ -22,5 +22,6 @@ class BuildOptions:
     cache: Literal["auto", "ccache", "sccache", "none"] = "auto"
     remote_cache: str | None = None
     disk_limit_gb: float = 100
+    extra_hours: float = 4  # for each extra, so that one that hangs cannot use up the job's time
     # Saves a wheel that its plain address hides, as a private repository's does. False if it cannot.
     fetch_private: Callable[[Download, Path], bool] | None = None

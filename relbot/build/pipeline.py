@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from relbot import __version__, disk, text
+from relbot import __version__, disk, process, text
 from relbot.build import (
     environment,
     kernels,
@@ -71,7 +71,9 @@ def _build_all(cleared: preflight.Cleared) -> tuple[dict[str, _Made], dict[str, 
                 made[part.name] = _wheel_of(shop, part, torch, cleared.obtained.get(part.name))
             continue
         try:
-            with shop.log.section(f"Build {part.name}"):
+            hours = shop.options.extra_hours
+            overdue = f"The build of {part.name} did not end within {hours:g} hours."
+            with shop.log.section(f"Build {part.name}"), process.time_limit(hours * 3600, overdue):
                 made[part.name] = _wheel_of(shop, part, torch, preflight.obtain(shop, part))
         except Exception as problem:  # of whatever kind: the main wheels go out regardless
             reason = problem.message if isinstance(problem, RelbotError) else str(problem)

@@ -11,6 +11,7 @@ from relbot import host
 from relbot.build import (
     cache,
     checks,
+    codecs,
     kernels,
     limits,
     pruning,
@@ -28,7 +29,7 @@ from relbot.build.options import BuildOptions
 from relbot.build.workdir import WorkDir
 from relbot.build.workshop import Workshop
 from relbot.errors import BuildError, RelbotError
-from relbot.model.names import TORCH
+from relbot.model.names import TORCH, VISION
 from relbot.model.plan import Plan, ProjectPlan
 
 _P = ParamSpec("_P")
@@ -189,6 +190,8 @@ def _examine_tree(shop: Workshop, project: ProjectPlan, folder: Path, problems: 
         requirements = [*tree.requirements(project.name, folder), *project.recipe.requires]
         problems.of(checks.cmake, env, floor, requirements)
         problems.of(checks.compiler_version, env, shop.plan.key.torch)
+    if project.name == VISION and codecs.CHECK not in shop.plan.advice.known_failures:
+        problems.of(codecs.require, shop.plain_env(project), folder)
     if shop.tools.rocm and (required := tree.required_cmake_packages(folder)):
         problems.of(checks.rocm_packages, env, required)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from relbot import host, process
-from relbot.build import environment, limits, shelf, sources, venv, wheels, windows
+from relbot.build import environment, limits, shelf, sources, tree, venv, wheels, windows
 from relbot.build.costs import Meter
 from relbot.build.log import Outcome
 from relbot.build.workshop import Workshop
@@ -61,6 +61,8 @@ def _compile(shop: Workshop, project: ProjectPlan, torch: str | None) -> wheels.
         _run(shop, project, torch, ["{python}", HIPIFY], source, quiet=True)
         work.record(f"{project.name}/hipify", "done")
         work.record(f"{project.name}/tree", sources.tree_key(shop, project))
+    if shop.lacks_version_file(project):
+        shop.log.say(f"This ROCm has no {tree.VERSION_FILE}, so {project.name} is built with USE_ROCM=0")
     *steps, last = commands(project)
     for number, step in enumerate(steps):
         # Once only: writing a generated file again would have all that includes it compiled again.

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from relbot.errors import BuildError
 from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH
 
+VERSION_FILE = ".info/version-dev"  # in ROCm's folder
 _REQUIREMENT_FILES = {TORCH: ("requirements.txt", "requirements-build.txt"), AUDIO: ("requirements.txt",)}
 
 
@@ -58,6 +59,13 @@ def hip_is_cmake_language(folder: Path) -> bool:
 def required_cmake_packages(folder: Path) -> set[str]:
     script = _read(folder / "cmake/public/LoadHIP.cmake")
     return set(re.findall(r"^\s*find_package\w*\(\s*([\w-]+)[^)]*\bREQUIRED\b", script, re.MULTILINE))
+
+
+def insists_on_version_file(folder: Path) -> bool:
+    """As torchaudio's CMake does before 2.10: it reads the file without asking whether it exists."""
+    script = _read(folder / "cmake/LoadHIP.cmake")
+    uses = re.findall(rf"^[^#\n]*\b(READ|EXISTS)\s+\S*{re.escape(VERSION_FILE)}", script, re.MULTILINE)
+    return set(uses) == {"READ"}
 
 
 def _pyproject(folder: Path) -> dict[str, Any]:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from relbot import disk
-from relbot.build import environment, toolchain, tree
+from relbot import disk, host
+from relbot.build import codecs, environment, toolchain, tree
 from relbot.build.cache import CompilerCache, compiler_command
 from relbot.build.installer import Installer
 from relbot.build.log import BuildLog
 from relbot.build.options import BuildOptions
 from relbot.build.pythons import Python
 from relbot.build.workdir import WorkDir, digest
-from relbot.model.names import TORCH
+from relbot.model.names import AUDIO, TORCH, VISION
 from relbot.model.plan import Plan, ProjectPlan
 
 
@@ -60,10 +60,22 @@ class Workshop:
         env = self.plain_env(project, jobs, torch)
         if tree.forgets_build_folder(self.folder(project)):
             env.setdefault("SKBUILD_BUILD_DIR", "build")
+        if self.lacks_version_file(project):
+            env["USE_ROCM"] = "0"
         if not self.cache:
             return env
         hip_language = tree.hip_is_cmake_language(self.folder(project))
         return self.cache.wire(env, by_launcher=project.name == TORCH, hip_language=hip_language)
+
+    def lacks_version_file(self, project: ProjectPlan) -> bool:
+        """Whether torchaudio's CMake would stop at a file that this ROCm does not have."""
+        rocm = self.tools.rocm
+        if project.name != AUDIO or rocm is None or host.WINDOWS:
+            return False
+        return (
+            tree.insists_on_version_file(self.folder(project))
+            and not (rocm.path / tree.VERSION_FILE).is_file()
+        )
 
     def cache_counts(self) -> tuple[int, int]:
         return self.cache.counts(self.base) if self.cache else (0, 0)
@@ -85,7 +97,9 @@ class Workshop:
                 hashes.get(path) or hashes.setdefault(path, disk.sha256(path))
                 for path in self._compilers(project)
             ]
-            keys[project.name] = digest(inputs, machine, self.plan.toolchain.kind, compilers, keys.get(TORCH))
+            lacking = codecs.lacking(self.plain_env(project)) if project.name == VISION else []
+            kind = self.plan.toolchain.kind
+            keys[project.name] = digest(inputs, machine, kind, compilers, keys.get(TORCH), *lacking)
         return keys
 
     def _compilers(self, project: ProjectPlan) -> list[Path]:
