@@ -32,6 +32,12 @@ rules:
     env: {FORCE_CUDA: "1"}
     evidence: documented
 
+  - id: vision-no-rocjpeg  # AMD's fork links it wherever its header exists; without it no image decodes
+    project: torchvision
+    when: {torch: ">=2.11"}
+    env: {TORCHVISION_USE_ROCJPEG: "0"}
+    evidence: documented
+
   - id: audio-without-rocm  # its CMake reads a version file that ROCm no longer has; it has no HIP kernels
     project: torchaudio
     when: {torch: "<2.10", rocm: ">=7.9"}
@@ -70,6 +76,25 @@ rules:
     when: {torch: ">=2.14", rocm: ">=6.3,<7.1"}
     warning: Upstream tests torch {torch} with no ROCm below 7.1, so it may not build with ROCm {rocm}.
     evidence: documented
+
+  # On the pip SDK, _rocm_init.py loads rocm_smi itself.
+  - id: rccl-without-rocm-smi
+    when: {torch: ">=2.8,<2.12", rocm: ">=7.13", toolchain: [system, container], env: {USE_DISTRIBUTED: "1"}}
+    warning: >
+      Upstream's torch {torch} gets rocm_smi only through RCCL, and that of ROCm {rocm} may not bring it. The
+      build then ends in `undefined symbol: rsmi_init`. Use torch 2.12 or later, or set `USE_DISTRIBUTED: 0`.
+    evidence: reported
+
+  - id: rocm-smi-without-rccl
+    when:
+      torch: ">=2.8,<2.12"
+      rocm: "<7.13"
+      toolchain: [system, container]
+      env: {USE_DISTRIBUTED: "1", USE_NCCL: "0"}
+    warning: >
+      Upstream's torch {torch} gets rocm_smi only through RCCL, which `USE_NCCL=0` leaves out. The build
+      then ends in `undefined symbol: rsmi_init`. Use torch 2.12 or later, or set `USE_DISTRIBUTED: 0`.
+    evidence: reported
 
   - id: no-gfx-override
     note: >

@@ -237,6 +237,15 @@ signatures:
       - 'is deprecated: PyTorch is built with'
       - PyTorch is built with scikit-build-core
 
+  - id: missing-rocm-version-file
+    cause: CMake reads ROCm's .info/version-dev, which this installation does not have.
+    fix: >-
+      Build torchaudio with USE_ROCM=0, as `relbot build` does then: upstream's has no HIP kernels. Or
+      write ROCm's version, such as 6.4.3-0, into that file.
+    variants:
+      - match: '\.info/version-dev\W?\s*$'
+        near: failed to open for reading
+
   - id: missing-rocm-package
     cause: The build cannot find {name}, which is part of ROCm.
     fix: >-
@@ -273,6 +282,14 @@ signatures:
       - '(?:^|[^-] )Could NOT find (?P<name>PkgConfig)'
       - (?P<name>pkg-config) tool not found
       - 'fatal error: \W?(?:(?P<name>libdrm)/\w+|drm|xf86drm)\.h\W+(?:No such file or directory|file not found)'
+
+  - id: rocm-smi-not-linked
+    cause: torch 2.8 to 2.11 calls rocm_smi without linking it, and no RCCL brought it along.
+    fix: >-
+      Build torch 2.12 or later, set USE_DISTRIBUTED=0, or link torch_hip to rocm_smi64 with a patch. For a
+      finished wheel, put ROCm's librocm_smi64.so in LD_PRELOAD.
+    variants:
+      - 'undefined (?:symbol:|reference to) \W?rsmi_\w+'
 
   - id: relocation-overflow
     cause: The library outgrew the 2 GB that 32-bit relocations can span.
@@ -504,6 +521,16 @@ signatures:
       - requires compiling PyTorch with LAPACK
       - (?i:lapack) library not found in compil
       - Please (?:use PyTorch built|rebuild) with LAPACK
+
+  - id: no-image-decoder
+    cause: torchvision is built without libpng or libjpeg, which its build does not treat as an error.
+    fix: >-
+      Install their development files (libpng-dev and libjpeg-dev) on the build machine, and build again.
+      torch is not compiled again.
+    variants:
+      - 'torchvision not compiled with lib(?:PNG|png|jpeg|JPEG) support'
+      # relbot's own
+      - 'image decoders need the development files of'
 
 # Lines that show that every failure before them was overcome, or is of no consequence.
 success:

@@ -234,3 +234,24 @@ def test_default_rocm():
 
 def test_the_support_table_is_current():
     assert gpu_table.PAGE.read_text(encoding="utf-8") == gpu_table.render(), gpu_table.__doc__
+
+
+@pytest.mark.parametrize(
+    ("query", "warned"),
+    [
+        ({"rocm": "7.14"}, 1),
+        ({"rocm": "7.14", "env": {"USE_NCCL": "0"}}, 1),
+        ({"env": {"USE_NCCL": "0"}}, 1),
+        ({}, 0),
+        ({"rocm": "7.14", "torch": "2.12.0"}, 0),
+        ({"rocm": "7.14", "env": {"USE_DISTRIBUTED": "0"}}, 0),
+        ({"rocm": "7.14.1", "toolchain": "pip"}, 0),
+    ],
+)
+def test_a_torch_that_would_miss_rocm_smi_is_warned_of(resolve, query, warned):
+    assert sum("rsmi_init" in warning for warning in resolve(**query).warnings) == warned
+
+
+def test_rocjpeg_is_off_where_vision_may_have_it(resolve):
+    assert resolve(torch="2.11.0").projects["torchvision"].env["TORCHVISION_USE_ROCJPEG"] == "0"
+    assert "TORCHVISION_USE_ROCJPEG" not in resolve(torch="2.6.0", rocm="6.4").projects["torchvision"].env

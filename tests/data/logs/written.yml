@@ -86,8 +86,14 @@
   log: "functional_tensor.py:258: UserWarning: Failed to initialize NumPy: _ARRAY_API not found (Triggered internally at tensor_numpy.cpp:84.)"
 - ids: [numpy-abi]
   log: "ValueError: numpy.dtype size changed, may indicate binary incompatibility. Expected 96 from C header, got 88 from PyObject"
+- ids: [no-image-decoder]
+  log: "[image-decoding] RuntimeError: decode_png: torchvision not compiled with libPNG support"
 
 # Near misses.
+- ids: []
+  log: "RuntimeError: encode_jpegs_cuda: torchvision not compiled with nvJPEG support"
+- ids: []
+  log: "***** ROCm version from /opt/rocm/.info/version-dev ****"
 - ids: []
   log: "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 2.00 GiB."
 - ids: []
