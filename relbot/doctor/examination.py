@@ -14,6 +14,7 @@ _OF_THE_GPU = (
     runtime.wrong_rocm,
     override.stale_override,
     hardware.integrated_gpu,
+    hardware.unsupported_first_card,
     packages.gpu_code,
     runtime.missing_kernels,
     runtime.missing_variables,
@@ -28,6 +29,7 @@ def examine(facts: Facts, verification: Verification | None = None) -> list[Find
         *(_OF_THE_DRIVER if facts.wants_gpu and facts.has_kfd else ()),
         packages.which_torch,
         *(_OF_THE_GPU if facts.wants_gpu else ()),
+        runtime.missing_libraries,
         packages.companions,
     )
     findings = [finding for question in questions for finding in question(facts)]

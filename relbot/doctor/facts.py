@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,15 +12,11 @@ from relbot.doctor.torch_build import TorchBuild, describe_torch
 from relbot.doctor.trial import Trial, try_torch
 from relbot.errors import UsageError
 from relbot.inspection.knowledge import knowledge
-from relbot.machine import gpus, rocm, sysroot
+from relbot.machine import gpus, rocm, sysroot, visibility
 from relbot.machine.gpus import Gpu
 from relbot.machine.python import Interpreter, describe
 from relbot.machine.rocm import Rocm
 from relbot.model.receipt import Receipt
-
-ROCR_DEVICES, HIP_DEVICES, CUDA_DEVICES = DEVICE_VARIABLES = tuple(
-    f"{layer}_VISIBLE_DEVICES" for layer in ("ROCR", "HIP", "CUDA")
-)
 
 
 @dataclass(frozen=True)
@@ -53,9 +48,7 @@ class Facts:
 
     @cached_property
     def visible_gpus(self) -> list[Gpu]:
-        """The HSA runtime picks first, and HIP then counts among those."""
-        chosen = _pick(self.gpus, self.variables.get(ROCR_DEVICES))
-        return _pick(chosen, self.variables.get(HIP_DEVICES, self.variables.get(CUDA_DEVICES)))
+        return visibility.visible(self.gpus, self.variables)
 
     @cached_property
     def main_gpu(self) -> Gpu | None:
@@ -111,17 +104,3 @@ def _receipt(interpreter: Interpreter) -> Receipt | None:
     except UsageError as problem:
         console.warn(f"{problem.message} Going on without it.")
         return None
-
-
-def _pick(offered: Sequence[Gpu], wanted: str | None) -> list[Gpu]:
-    """As the runtimes do, stop at the first entry that names no GPU."""
-    if wanted is None:
-        return list(offered)
-    names = {str(position): gpu for position, gpu in enumerate(offered)}
-    names |= {gpu.uuid.lower(): gpu for gpu in offered if gpu.uuid}
-    picked = []
-    for entry in wanted.lower().split(","):
-        if entry.strip() not in names:
-            break
-        picked.append(names[entry.strip()])
-    return picked

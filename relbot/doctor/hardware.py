@@ -7,8 +7,10 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from relbot import yamlfile
-from relbot.doctor.facts import DEVICE_VARIABLES, ROCR_DEVICES, Facts
+from relbot.doctor import override
+from relbot.doctor.facts import Facts
 from relbot.doctor.findings import Finding, Severity
+from relbot.machine.visibility import DEVICE_VARIABLES, command_to_show_only
 from relbot.yamlfile import Section
 
 _BETTER_SLOT = (
@@ -76,16 +78,28 @@ def integrated_gpu(facts: Facts) -> Iterator[Finding]:
         useful = [card for card in cards if facts.has_code_for(card.arch) is not False]
         if not gpu.integrated or not useful or (served and (position or useful[0] not in facts.visible_gpus)):
             continue
-        stale = [name for name in DEVICE_VARIABLES if name != ROCR_DEVICES and name in facts.variables]
-        unset = f"unset {' '.join(stale)}; " if stale else ""
         place = "is visible beside" if position else "comes before"
         yield Finding(
             "integrated-gpu",
             f"The integrated {gpu.arch} {place} the {useful[0].name}"
             + (", and this torch has no code for it." if served is False else "."),
-            f"Run `{unset}export {ROCR_DEVICES}={','.join(str(card.index) for card in useful)}` before the "
+            f"Run `{command_to_show_only(useful, facts.variables)}` before the "
             "application, or switch the integrated GPU off in the firmware's set-up.",
             "error" if served is False else "warning",
+        )
+
+
+def unsupported_first_card(facts: Facts) -> Iterator[Finding]:
+    """Applications take device 0, whichever card torch has code for."""
+    served = [gpu for gpu in facts.visible_gpus if facts.has_code_for(gpu.arch)]
+    if not served or override.borrowed_arch(facts):
+        return
+    first = facts.visible_gpus[0]
+    if first not in served and not first.integrated:
+        yield Finding(
+            "unsupported-first-gpu",
+            f"Device 0 is a {first.arch}, and this torch has code only for the later {served[0].name}.",
+            f"Run `{command_to_show_only(served, facts.variables)}` before the application.",
         )
 
 

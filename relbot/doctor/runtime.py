@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from relbot import text
 from relbot.datafiles import DataFiles
 from relbot.doctor import override
 from relbot.doctor.facts import Facts
@@ -12,7 +13,7 @@ from relbot.doctor.findings import Finding
 from relbot.doctor.torch_build import Label
 from relbot.errors import RelbotError
 from relbot.inspection.knowledge import knowledge
-from relbot.machine import kernels, rocm
+from relbot.machine import kernels, libraries, rocm
 from relbot.model import spelling
 from relbot.model.names import TORCH
 from relbot.model.recipe import Recipe
@@ -45,8 +46,8 @@ def wrong_rocm(facts: Facts) -> Iterator[Finding]:
         yield Finding("wrong-rocm", f"{needs}, and this machine has {has}.", fix)
     elif loaded or (not facts.trial.imported and _rocm_library_not_found(facts)):
         problem = f"loads the {loaded.version} in {loaded.path}" if loaded else "the loader does not find it"
-        libraries = ":".join(map(str, rocm.library_folders(fitting.path)))
-        export = f"export ROCM_PATH={shlex.quote(str(fitting.path))} LD_LIBRARY_PATH={shlex.quote(libraries)}"
+        folders = ":".join(map(str, rocm.library_folders(fitting.path)))
+        export = f"export ROCM_PATH={shlex.quote(str(fitting.path))} LD_LIBRARY_PATH={shlex.quote(folders)}"
         yield Finding("wrong-rocm", f"{needs}, but {problem}.", f"Run `{export}` before the application.")
 
 
@@ -76,6 +77,21 @@ def missing_kernels(facts: Facts) -> Iterator[Finding]:
     where = f"{kernels.VARIABLE}={chosen}" if chosen else str(usual or home)
     cause = f"{where} has no rocBLAS kernels for {arch}, so the first matrix multiplication will abort."
     yield Finding("missing-rocblas-kernels", cause, fix)
+
+
+def missing_libraries(facts: Facts) -> Iterator[Finding]:
+    """An import names only the first, and torchvision's at most warns."""
+    torch, receipt = facts.torch, facts.receipt
+    if not (torch and receipt and receipt.versions.get(TORCH) == torch.version):
+        return
+    if names := libraries.missing(receipt.requirements, facts.interpreter, facts.variables):
+        fatal = any(name in failure.output for failure in facts.trial.failures for name in names)
+        yield Finding(
+            "missing-shared-library",
+            f"The wheels link against {text.one_line(', '.join(names))}, which this machine lacks.",
+            libraries.REMEDY,
+            "error" if fatal else "warning",
+        )
 
 
 def missing_variables(facts: Facts) -> Iterator[Finding]:

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator
 
+from relbot import text
 from relbot.install import runtime
 from relbot.install.needs import Needs
-from relbot.machine import gpus, kernels
+from relbot.machine import gpus, kernels, libraries, visibility
 from relbot.model.catalogue import Build
 from relbot.model.receipt import KERNELS_PATH, KERNELS_VARIABLE
 
@@ -27,9 +28,13 @@ def about_build(build: Build, needs: Needs) -> Iterator[str]:
 
 
 def about_machine(build: Build, needs: Needs, where_to_get_kernels: str) -> Iterator[str]:
+    if names := libraries.missing(build.requirements, needs.interpreter, os.environ):
+        listed = text.one_line(", ".join(names))
+        yield f"The wheels link against {listed}, which this machine lacks. {libraries.REMEDY}"
     if not build.key.gpus:
         return
     yield from _rocm(build, needs)
+    yield from _first_gpu(build)
     folder = runtime.system_kernels(build, needs)
     chosen = os.environ.get(KERNELS_VARIABLE)
     if build.kernels and chosen and chosen != str(needs.interpreter.prefix / KERNELS_PATH):
@@ -45,6 +50,17 @@ def about_machine(build: Build, needs: Needs, where_to_get_kernels: str) -> Iter
         yield f"{_OVERRIDE} is set, so ROCm will look for another GPU's code. Unset it everywhere."
     if needs.os == "linux" and (problem := gpus.access_problem()):
         yield problem
+
+
+def _first_gpu(build: Build) -> Iterator[str]:
+    present = gpus.find_gpus()
+    served = [gpu for gpu in present if gpu.arch in build.key.gpus]
+    seen = visibility.visible(present, os.environ)
+    if served and seen and seen[0] not in served:
+        yield (
+            f"Device 0 is a {seen[0].arch}, and this build has no code for it. "
+            f"Run `{visibility.command_to_show_only(served, os.environ)}` before the application."
+        )
 
 
 def _rocm(build: Build, needs: Needs) -> Iterator[str]:

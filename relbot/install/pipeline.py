@@ -80,6 +80,7 @@ def install(order: Order, installer: Installer, *, constraint: bool) -> Receipt:
         source=order.source,
         release_url=order.build.url,
         versions=order.versions,
+        requirements=order.build.requirements,
         runtime_env=order.build.runtime_env,
         kernels=str(placed) if placed else None,
         constraints=str(guard.write(interpreter, order.versions | sdk)) if constraint else None,

@@ -104,3 +104,15 @@ def test_a_card_that_the_compute_driver_left_out(machine, doctor, driver, id_):
     machine.add_card(driver=driver)
     machine.write("dev/kfd")
     assert list(doctor()) == [id_, "no-torch"]
+
+
+def test_a_card_without_code_as_device_0(machine, environment, doctor, monkeypatch):
+    machine.add_gpu("gfx1100")
+    machine.add_gpu("gfx1010")
+    machine.add_rocm("7.2.0", kernels=["gfx1010"])
+    environment.install_torch()
+    assert list(found := doctor()) == ["unsupported-first-gpu"]
+    assert "`export ROCR_VISIBLE_DEVICES=1`" in found["unsupported-first-gpu"]["fix"]
+    for choice in ("1", "1,0"):
+        monkeypatch.setenv("ROCR_VISIBLE_DEVICES", choice)
+        assert doctor() == {}

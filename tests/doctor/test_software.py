@@ -149,8 +149,22 @@ def test_a_variable_that_the_recipe_or_the_receipt_asks_for(machine, environment
     assert "export MIOPEN_FIND_ENFORCE='a b'" in doctor()["missing-variable"]["fix"]
     (environment.prefix / RECEIPT_PATH).unlink()
     machine.add_gpu("gfx1150")
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "1")
     machine.add_rocm("7.2.0", kernels=["gfx1150"])
     environment.install_torch("2.10.0+rocm7.2.gfx1150", targets="gfx1150")
     assert f"export {AOTRITON}=1" in doctor()["missing-variable"]["fix"]
     monkeypatch.setenv(AOTRITON, "1")
+    assert doctor() == {}
+
+
+def test_libraries_that_the_release_needs_are_named(healthy, machine, environment, doctor):
+    environment.add_receipt(requirements={"other_libraries": ["libjpeg.so.8", "libpng16.so.16"]})
+    machine.write("usr/lib/x86_64-linux-gnu/libjpeg.so.62")
+    (found,) = doctor().values()
+    assert "libjpeg.so.8, libpng16.so.16" in found["cause"] and found["severity"] == "warning"
+    environment.install_torch(first="raise ImportError('libjpeg.so.8: cannot open shared object file')")
+    assert [found["severity"] for found in doctor().values()] == ["error"]
+    environment.install_torch()
+    machine.write("usr/lib64/libjpeg.so.8")
+    machine.write("etc/ld.so.cache", "\0/opt/png/libpng16.so.16\0")
     assert doctor() == {}

@@ -4,6 +4,7 @@ import pytest
 
 from relbot.model.manifest import Requirements
 from relbot.model.plan import ProjectPlan
+from relbot.model.receipt import Receipt
 from relbot.model.recipe import Download
 from relbot.stores.folder import FolderStore
 from tests.support.downloads import make_release, sdk_build, withdraw
@@ -129,3 +130,20 @@ def test_what_would_still_stop_torch_is_said(publish, install, machine, monkeypa
 @pytest.mark.parametrize("source", ["", "no such thing", "./absent", "x" * 5000], ids=lambda text: text[:9])
 def test_a_bad_source_gets_a_remedy(install, source):
     assert "OWNER/NAME" in install(source=source, code=2).err
+
+
+def test_a_device_0_without_code_is_warned_of(publish, install, monkeypatch):
+    publish()
+    message = install("--dry-run").err
+    assert "Device 0 is a gfx1036" in message and "`export ROCR_VISIBLE_DEVICES=1`" in message
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "1")
+    assert "Device 0" not in install("--dry-run").err
+
+
+def test_libraries_that_the_machine_lacks_are_warned_of(publish, install, machine, environment):
+    names = ("libjpeg.so.8", "libpng16.so.16", "libomp.so")
+    publish(requirements=Requirements(other_libraries=names, search_paths=("/opt/llvm/lib",)))
+    for there in ("usr/lib64/libjpeg.so.62", "usr/lib64/libpng16.so.16", "opt/llvm/lib/libomp.so"):
+        machine.write(there)
+    assert "link against libjpeg.so.8, which this machine lacks" in install().err
+    assert Receipt.find(environment.path).requirements.other_libraries == names
