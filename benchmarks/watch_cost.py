@@ -24,6 +24,7 @@ from tests.support.upstream import Index, World
 
 BIN = Path(sys.executable).parent
 TARGETS, RELEASES, REFS = 200, 1000, 50_000
+BRANCHES = {"torch": "release/2.16", "torchvision": "release/0.29", "torchaudio": "release/2.11"}
 
 
 def idle_watch(world):
@@ -52,9 +53,8 @@ def idle_watch(world):
         states = [build["state"] for build in relbot("watch")]
         seconds = time.perf_counter() - started
         assert states == ["published"] * TARGETS
-        print(
-            f"Idle watch, {TARGETS} targets, {RELEASES} releases: {len(hub.api_requests)} requests, {seconds:.1f} s"
-        )
+        requests = len(hub.api_requests)
+        print(f"Idle watch, {TARGETS} targets, {RELEASES} releases: {requests} requests, {seconds:.1f} s")
 
 
 def plan_against_nvchecker(world, folder, rounds):
@@ -65,16 +65,22 @@ def plan_against_nvchecker(world, folder, rounds):
         index.add_real_releases()
         targets = [{"arch": arch, "rocm": "latest"} for arch in ("gfx906", "gfx1010", "gfx1150")]
         world.configure(*targets, upstream=urls | {"index": index.url})
-        entries = [
-            f'[{name}]\nsource = "git"\ngit = "{url}"\ninclude_regex = \'(v|rocm-)[0-9.]+\'\n'
-            for name, url in urls.items()
-        ]
-        (folder / "nvchecker.toml").write_text("\n".join(entries))
-        commands = {
-            "relbot plan": [BIN / "relbot", "plan"],
-            "nvchecker, tags only": [BIN / "nvchecker", "-c", folder / "nvchecker.toml", "--failures"],
-        }
+        commands = {"relbot plan": [BIN / "relbot", "plan"]}
+        for what, branches in [("tags and one release branch each", BRANCHES), ("tags only", {})]:
+            config = folder / f"nvchecker-{len(branches)}.toml"
+            config.write_text(_nvchecker_config(urls, branches))
+            commands[f"nvchecker, {what}"] = [BIN / "nvchecker", "-c", config, "--failures"]
         race(commands, rounds, cwd=world.root, env=os.environ | hub.env)
+
+
+def _nvchecker_config(urls, branches):
+    entries = [(name, name, "include_regex = '(v|rocm-)[0-9.]+'") for name in urls]
+    entries += [
+        (f"{name}-branch", name, f'use_commit = true\nbranch = "{ref}"') for name, ref in branches.items()
+    ]
+    return "".join(
+        f'[{title}]\nsource = "git"\ngit = "{urls[name]}"\n{how}\n' for title, name, how in entries
+    )
 
 
 def _pad_refs(repository, commit):
@@ -112,7 +118,8 @@ def main():
         os.environ["RELBOT_CACHE_DIR"] = str(folder / "cache")
         world = World(folder)
         world.release_until()
-        world.torch.add("release/2.15", "release/2.16")
+        for name, branch in BRANCHES.items():
+            getattr(world, name).add(branch)
         world.rocm.add("rocm-7.1.1", "rocm-7.2.4")
         idle_watch(world)
         plan_against_nvchecker(world, folder, rounds)

@@ -10,7 +10,6 @@ from relbot.errors import RelbotError, UsageError
 from relbot.model.names import Ledger
 from relbot.model.plan import Plan
 from relbot.model.status import Cell
-from relbot.planning.given import given_torch
 from relbot.planning.history import read_history
 from relbot.planning.matrix import Build, Matrix
 from relbot.planning.planner import Planner
@@ -123,7 +122,11 @@ def _targets(args: argparse.Namespace, repository: Repository, planner: Planner)
 def _one_choice(args: argparse.Namespace, target: BuildTarget, planner: Planner) -> TorchChoice:
     if args.torch_wheel and args.torch:
         raise UsageError("--torch-wheel already says which torch.", "Leave out --torch.")
-    return given_torch(args.torch_wheel, target) if args.torch_wheel else planner.requested(args.torch)
+    if args.torch_wheel:
+        from relbot.planning.given import given_torch
+
+        return given_torch(args.torch_wheel, target)
+    return planner.requested(args.torch)
 
 
 def _operating_system(text: str) -> str:

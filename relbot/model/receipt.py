@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from relbot.model.manifest import Requirements
 from relbot.model.names import CONSTRAINTS_FILE, BuildKey
 from relbot.model.record import Stored
@@ -22,7 +24,7 @@ class Receipt(Stored):
     source: str  # the repository, site or folder, as `relbot install` takes it
     release_url: str
     versions: dict[str, str]  # project -> the version installed, with its label
-    requirements: Requirements = Requirements()
+    requirements: Requirements = Field(default_factory=Requirements)
     runtime_env: dict[str, str] = {}  # set by STARTUP_FILE
     kernels: str | None = None  # the folder of rocBLAS kernels, which STARTUP_FILE puts in KERNELS_VARIABLE
     constraints: str | None = None  # the file that pip was told to obey

@@ -1,11 +1,15 @@
 """Numbers a rebuild, and keeps the wheels that it does not change."""
 
-from relbot.model.manifest import Manifest
+from typing import TYPE_CHECKING
+
 from relbot.model.names import MANIFEST_FILE, Ledger
 from relbot.model.plan import Plan, ProjectPlan
 from relbot.model.recipe import Download
 from relbot.net import NotFoundError
 from relbot.stores.base import Store
+
+if TYPE_CHECKING:
+    from relbot.model.manifest import Manifest
 
 
 def next_revision(plan: Plan, ledger: Ledger) -> int:
@@ -27,14 +31,16 @@ def revise(draft: Plan, ledger: Ledger, store: Store, *, rebuild: bool) -> Plan:
     return draft.model_copy(update={"revision": revision, "projects": projects})
 
 
-def _manifest(tag: str, store: Store) -> Manifest | None:
+def _manifest(tag: str, store: Store) -> "Manifest | None":
+    from relbot.model.manifest import Manifest
+
     try:
         return Manifest.from_json(store.read_asset(tag, MANIFEST_FILE), store.asset_url(tag, MANIFEST_FILE))
     except NotFoundError:  # somebody deleted the release, and left its tag
         return None
 
 
-def _unchanged(project: ProjectPlan, earlier: Manifest | None, store: Store) -> ProjectPlan | None:
+def _unchanged(project: ProjectPlan, earlier: "Manifest | None", store: Store) -> ProjectPlan | None:
     if project.given:
         return project
     if earlier is None or not any(old.fingerprint == project.fingerprint for old in earlier.plan.projects):
