@@ -23,6 +23,7 @@ imitate_amd_layout() {
     mkdir -p /usr/include/rocm-core /usr/lib/cmake
     printf '#define ROCM_VERSION_%s\n' "MAJOR $major" "MINOR $minor" "PATCH $patch" \
         > /usr/include/rocm-core/rocm_version.h
+    echo "#define ROCM_BUILD_INFO \"$major.$minor.$patch-debian\"" >> /usr/include/rocm-core/rocm_version.h
     ln -sfn ../x86_64-linux-gnu/cmake/hip /usr/lib/cmake/hip
     [ -d /srv/git/ROCm ] || { mkdir -p /srv/git/ROCm; commit ROCm "rocm-$major.$minor.$patch"; }
 }
