@@ -8,7 +8,7 @@ from pathlib import Path
 import pypi_simple
 import pytest
 
-from relbot.upstream.index import configured_index
+from relbot.uvsettings import pip_setting
 from tests.recipes.compiler import compile_for
 from tests.recipes.headers import CK, lay_out, snapshot
 
@@ -33,7 +33,7 @@ __global__ void kernel(unsigned *out) {
 
 
 def unpack_headers(project, version, folder):
-    with pypi_simple.PyPISimple(configured_index() or pypi_simple.PYPI_SIMPLE_ENDPOINT) as index:
+    with pypi_simple.PyPISimple(pip_setting("index-url") or pypi_simple.PYPI_SIMPLE_ENDPOINT) as index:
         packages = index.get_project_page(project).packages
         (package,) = (each for each in packages if (each.version, each.package_type) == (version, "sdist"))
         index.download_package(package, folder / package.filename)
