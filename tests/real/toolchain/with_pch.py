@@ -91,6 +91,9 @@ def main(args: list[str]) -> None:
     if "-M" in args and "-MD" in args:
         # The recipe adds -MD for the cache's sake, which would spoil FindHIP's dependency scan.
         args.remove("-MD")
+    if any(arg.endswith(".c") for arg in args):
+        # A ROCm build gives its C files this flag too. GCC warns of it, but clang stops.
+        args = [arg for arg in args if arg != "-std=c++17"]
     source = next((arg for arg in args if arg.endswith((".cpp", ".cc", ".hip"))), None)
     if source and "-c" in args and "-o" in args and "-E" not in args:
         # The cache makes paths relative to the working folder, and HIP files have several.
