@@ -59,7 +59,8 @@ def shared_flags(args: list[str], source: str) -> list[str]:
 
 
 def precompiled(folder: Path, flags: list[str], header: str, mode: list[str]) -> Path | None:
-    key = hashlib.sha256(repr((flags, mode)).encode() + (HEADERS / header).read_bytes())
+    # clang refuses a precompiled header whose source has a new time, even with the same content.
+    key = hashlib.sha256(repr((flags, mode, (HEADERS / header).stat().st_mtime)).encode())
     target = folder / f"{header}-{key.hexdigest()[:12]}.pch"
     failed = target.with_suffix(".failed")
     folder.mkdir(exist_ok=True)
