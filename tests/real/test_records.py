@@ -1,0 +1,36 @@
+"""What the real run left behind stays readable, and its override stays valid."""
+
+from pathlib import Path
+
+import pytest
+
+from relbot.diagnose.explain import explain
+from relbot.model.manifest import Manifest
+
+HERE = Path(__file__).parent
+MANIFEST = HERE / "gfx906-manifest.json"
+
+
+def test_the_override_still_gives_the_recipe_that_was_built(relbot, monkeypatch):
+    monkeypatch.chdir(HERE)
+    outcome = relbot(
+        "recipe", "--arch", "gfx906", "--torch", "2.6.0", "--python", "3.11", "--rocm", "6.4", "--json"
+    )
+    assert outcome.code == 0, outcome.err
+    built = Manifest.load(MANIFEST).plan.project("torch").recipe
+    assert outcome.json["projects"]["torch"]["env"].items() >= built.env.items()
+
+
+@pytest.mark.parametrize(
+    ("log", "error"),
+    [
+        ("rocm-build-info", "use of undeclared identifier 'ROCM_BUILD_INFO'"),
+        ("cxx-flag-on-c", "'-std=c++17' not allowed with 'C'"),
+        ("audio-wants-cuda", "Caffe2 version uses CUDA but I cannot find"),
+    ],
+)
+def test_the_end_of_a_real_failing_log_gives_its_first_error_and_no_wrong_cause(log, error):
+    with (HERE / f"logs/{log}.log").open("rb") as stream:
+        explanation = explain(stream)
+    assert error in explanation.first_error
+    assert not explanation.findings
