@@ -90,7 +90,9 @@ def sampled(args, cold):
 
 
 def compile_or_skip(scratch, share, command):
-    """What ccache runs on a miss."""
+    """What ccache runs on a miss, and for all that it cannot cache."""
+    if "-c" not in command or "-o" not in command:
+        os.execvp(command[0], command)
     output = Path(command[command.index("-o") + 1])
     if "CMakeScratch" in str(Path.cwd()) or ".dir/" not in str(output.resolve()):
         os.execvp(command[0], command)  # a trial compile of CMake's, whose result matters
