@@ -85,6 +85,20 @@ def host_compiler(env: Mapping[str, str], variable: str, scratch: Path) -> None:
         raise BuildError(f"{command[0]} cannot build a {language} program: {_first_error(result)}", remedy)
 
 
+def c_compiler_takes(env: Mapping[str, str], cxx_flag: str, scratch: Path) -> None:
+    """GCC only warns of the flag. clang stops, among the last files of the build."""
+    if host.WINDOWS or not (command := compiler_command(env, "CC")):
+        return
+    name, source = _HOST_TRIALS["CC"]
+    disk.write_atomically(scratch / name, source)
+    result = process.run([*command, cxx_flag, "-c", name], cwd=scratch, env=env, timeout=300)
+    if not result.ok and cxx_flag in result.stderr:
+        raise BuildError(
+            f"This torch gives {cxx_flag} to its C files, which {command[0]} refuses: {_first_error(result)}",
+            "Name GCC with CC and CXX in the target's 'env'.",
+        )
+
+
 def compiler_version(env: Mapping[str, str], torch: str) -> None:
     command = compiler_command(env, "CXX")
     release = Version(torch).base_version

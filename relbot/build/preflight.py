@@ -194,6 +194,8 @@ def _examine_tree(shop: Workshop, project: ProjectPlan, folder: Path, problems: 
         problems.of(codecs.require, shop.plain_env(project), folder)
     if shop.tools.rocm and (required := tree.required_cmake_packages(folder)):
         problems.of(checks.rocm_packages, env, required)
+    if shop.tools.rocm and (flag := tree.cxx_flag_for_c(folder)):
+        problems.of(checks.c_compiler_takes, env, flag, shop.work.scratch)
 
 
 def _python(

@@ -61,6 +61,14 @@ def required_cmake_packages(folder: Path) -> set[str]:
     return set(re.findall(r"^\s*find_package\w*\(\s*([\w-]+)[^)]*\bREQUIRED\b", script, re.MULTILINE))
 
 
+def cxx_flag_for_c(folder: Path) -> str | None:
+    """The -std=c++NN that a ROCm build of this tree hands on to its C files, as older torches do."""
+    flags = _read(folder / "cmake/Dependencies.cmake")
+    flag = re.search(r"^\s*list\(APPEND HIP_CXX_FLAGS (-std=c\+\+\d+)\)", flags, re.MULTILINE)
+    handed_on = "(torch_hip PUBLIC ${HIP_CXX_FLAGS})" in _read(folder / "caffe2/CMakeLists.txt")
+    return flag[1] if flag and handed_on else None
+
+
 def insists_on_version_file(folder: Path) -> bool:
     """As torchaudio's CMake does before 2.10: it reads the file without asking whether it exists."""
     script = _read(folder / "cmake/LoadHIP.cmake")

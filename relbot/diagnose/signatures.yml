@@ -171,6 +171,12 @@ signatures:
       - 'error: .*Could not find standard C\+\+ header'
       - (?:unable to find library|cannot find) -lstdc\+\+
 
+  - id: cxx-flag-on-c
+    cause: The build gives a C++ standard to a C file. GCC only warns of that, but clang stops.
+    fix: Build the host code with GCC, by setting CC and CXX.
+    variants:
+      - 'error: invalid argument \W-std=(?:c|gnu)\+\+\w+\W not allowed with \WC\W'
+
   - id: warning-as-error
     cause: The compiler warns ({name}), and -Werror makes that fatal. A newer compiler warns about more.
     fix: >-
@@ -245,6 +251,16 @@ signatures:
     variants:
       - match: '\.info/version-dev\W?\s*$'
         near: failed to open for reading
+
+  - id: missing-rocm-version-header
+    cause: torch reads ROCm's version from rocm-core/rocm_version.h, which is missing or incomplete here.
+    fix: >-
+      Install rocm-core. Where the distribution has none, write include/rocm-core/rocm_version.h in ROCm's folder,
+      and define ROCM_VERSION_MAJOR, ROCM_VERSION_MINOR, ROCM_VERSION_PATCH and the string ROCM_BUILD_INFO in it.
+    variants:
+      - '\*{3} rocm_version\.h could not be found'
+      - 'error: use of undeclared identifier \WROCM_BUILD_INFO\W'
+      - 'error: \W+ROCM_BUILD_INFO\W+was not declared'
 
   - id: missing-rocm-package
     cause: The build cannot find {name}, which is part of ROCm.
@@ -465,6 +481,7 @@ signatures:
       - 'Error\W+Torch not compiled with CUDA enabled'
       - Found no NVIDIA driver on your system
       - The NVIDIA driver on your system is too old
+      - Your installed Caffe2 version uses CUDA but I cannot find
       - 'Error: PyTorch is not linked with support for (?:cuda|hip) devices'
       - 'Error: Cannot initialize CUDA without ATen_cuda library'
       - match: 'Error: lib(?:cu(?:dnn|blas|dart|pti|sparse|fft|rand)|nccl|nvJitLink)\w*\.so\S* (?:cannot open shared|not found in)'

@@ -15,7 +15,9 @@ from relbot.model.plan import Toolchain
 from relbot.model.recipe import Download, Kernels, Patch
 from relbot.recipes import inputs
 from tests.build.bench import fake_rocm, write
+from tests.diagnose.samples import ids
 from tests.support.miniature import hip_rocm
+from tests.support.tools import find_tool, need_tool
 
 MISFIT = "--- a/name.txt\n+++ b/name.txt\n@@ -1 +1 @@\n-something else\n+patched\n"
 OLD_GCC = '#!/bin/sh\nprintf "#define __GNUC__ 10\\n#define __GNUC_MINOR__ 2\\n"\n'
@@ -23,6 +25,7 @@ LOAD_HIP = "".join(
     f"  find_package_and_print_version({name})\n"
     for name in ("rocblas REQUIRED", "hipblaslt REQUIRED", "miopen", "hipfile REQUIRED")
 )
+CLANG = next(filter(find_tool, (f"clang-{major}" for major in range(30, 13, -1))), "clang")
 KERNELS = ["Kernels.so-000-gfx906.hsaco", "TensileLibrary_lazy_gfx906.dat"]
 
 
@@ -60,6 +63,24 @@ def test_every_problem_is_listed_at_once(bench, monkeypatch):
     ]
     assert [part for part in expected if part not in outcome.err] == []
     assert f"found {len(expected)} problems" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags", "refused"),
+    [(CLANG, "-std=c++17", True), ("gcc", "-std=c++17", False), (CLANG, "-fPIC", False)],
+)
+def test_a_c_compiler_must_take_the_cxx_flag_of_a_tree_that_hands_one_on(bench, compiler, flags, refused):
+    files = {
+        "cmake/Dependencies.cmake": f"    list(APPEND HIP_CXX_FLAGS {flags})\n",
+        "caffe2/CMakeLists.txt": "  target_compile_options(torch_hip PUBLIC ${HIP_CXX_FLAGS})\n",
+    }
+    env = {"USE_ROCM": "1", "CC": str(need_tool(compiler))}
+    torch = bench.project("torch", bench.repository("torch", files=files), env=env)
+    rocm = fake_rocm(bench.root / "rocm")
+    outcome = bench.attempt(bench.plan(torch, arch="gfx906", rocm="7.2", toolchain=rocm))
+    assert outcome.code == (4 if refused else 0), outcome.err
+    if refused:
+        assert bench.failure.step == "preflight" and ids(outcome.err) == ["cxx-flag-on-c"]
 
 
 def test_another_rocm_than_the_labels_is_refused_and_costs_no_tree(bench):

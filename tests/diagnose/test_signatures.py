@@ -28,10 +28,10 @@ def test_a_sample_gives_exactly_its_findings_in_every_dress(sample):
     assert ids(in_actions(in_colour(sample.log)).encode("utf-16")) == sample.ids
 
 
-def test_each_of_the_38_kinds_has_a_sample_that_a_tool_really_printed():
+def test_each_of_the_40_kinds_has_a_sample_that_a_tool_really_printed():
     real = {kind for sample in SAMPLES if sample.origin != "written" for kind in sample.ids}
     assert real == {kind.id for kind in KINDS}
-    assert len(KINDS) == 38
+    assert len(KINDS) == 40
 
 
 def test_the_docs_list_every_kind():

@@ -22,15 +22,16 @@ def test_the_override_still_gives_the_recipe_that_was_built(relbot, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    ("log", "error"),
+    ("log", "error", "cause"),
     [
-        ("rocm-build-info", "use of undeclared identifier 'ROCM_BUILD_INFO'"),
-        ("cxx-flag-on-c", "'-std=c++17' not allowed with 'C'"),
-        ("audio-wants-cuda", "Caffe2 version uses CUDA but I cannot find"),
+        ("rocm-build-info", "undeclared identifier 'ROCM_BUILD_INFO'", "missing-rocm-version-header"),
+        ("cxx-flag-on-c", "'-std=c++17' not allowed with 'C'", "cxx-flag-on-c"),
+        ("audio-wants-cuda", "Caffe2 version uses CUDA but I cannot find", "not-a-rocm-torch"),
     ],
 )
-def test_the_end_of_a_real_failing_log_gives_its_first_error_and_no_wrong_cause(log, error):
+def test_the_end_of_a_real_failing_log_gives_its_first_error_and_cause(log, error, cause):
     with (HERE / f"logs/{log}.log").open("rb") as stream:
         explanation = explain(stream)
     assert error in explanation.first_error
-    assert not explanation.findings
+    assert [finding.id for finding in explanation.findings] == [cause]
+    assert explanation.explained

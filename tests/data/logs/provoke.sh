@@ -64,6 +64,12 @@ record missing-include.gcc-qualified 'g++ -fsyntax-only qualified.cpp'
 record missing-include.clang 'clang++-15 -x c++ -fsyntax-only types.h'
 
 echo 'int f(int n) { int unused; return n; }' > warns.cpp
+echo 'int main(void) {}' > empty.c
+record cxx-flag-on-c.clang 'clang-15 -std=c++17 -c empty.c'
+record healthy.cxx-flag-on-c 'gcc -std=c++17 -c empty.c'
+echo 'const char *version = ROCM_BUILD_INFO;' > Tunable.cpp
+record missing-rocm-version-header.gcc 'g++ -c Tunable.cpp'
+record missing-rocm-version-header.clang 'clang++-15 -c Tunable.cpp'
 record warning-as-error.gcc 'LC_ALL=C g++ -Wall -Werror -c warns.cpp'
 record warning-as-error.clang 'clang++-15 -Wall -Werror -c warns.cpp'
 
