@@ -78,9 +78,7 @@ def host_compiler(env: Mapping[str, str], variable: str, scratch: Path) -> None:
     remedy = f"Install one (`apt-get install g++`), or name one with {variable} in the target's 'env'."
     if not (command := compiler_command(env, variable)):
         raise BuildError(f"There is no {language} compiler {env.get(variable, '')}".strip() + ".", remedy)
-    name, source = _HOST_TRIALS[variable]
-    disk.write_atomically(scratch / name, source)
-    result = process.run([*command, name], cwd=scratch, env=env, timeout=300)
+    result = _host_trial(command, variable, env, scratch)
     if not result.ok:
         raise BuildError(f"{command[0]} cannot build a {language} program: {_first_error(result)}", remedy)
 
@@ -89,9 +87,7 @@ def c_compiler_takes(env: Mapping[str, str], cxx_flag: str, scratch: Path) -> No
     """GCC only warns of the flag. clang stops, among the last files of the build."""
     if host.WINDOWS or not (command := compiler_command(env, "CC")):
         return
-    name, source = _HOST_TRIALS["CC"]
-    disk.write_atomically(scratch / name, source)
-    result = process.run([*command, cxx_flag, "-c", name], cwd=scratch, env=env, timeout=300)
+    result = _host_trial([*command, cxx_flag, "-c"], "CC", env, scratch)
     if not result.ok and cxx_flag in result.stderr:
         raise BuildError(
             f"This torch gives {cxx_flag} to its C files, which {command[0]} refuses: {_first_error(result)}",
@@ -185,6 +181,12 @@ def gpu_access(key: BuildKey) -> None:
             f"{', '.join(sorted(present)) or 'no AMD GPU'}.",
             f"Check the target's 'runs-on'. {otherwise}",
         )
+
+
+def _host_trial(command: list[str], variable: str, env: Mapping[str, str], scratch: Path) -> process.Result:
+    name, source = _HOST_TRIALS[variable]
+    disk.write_atomically(scratch / name, source)
+    return process.run([*command, name], cwd=scratch, env=env, timeout=300)
 
 
 def _first_error(result: process.Result) -> str:
