@@ -30,32 +30,23 @@ def children_cpu():
     return usage.ru_utime + usage.ru_stime
 
 
-def run_build(args, name, arch, python, *options):
-    out = args.results.parent / f"dist-{name}"
-    selection = ["--arch", arch, "--python", python, "--torch", args.torch, "--out", out, "--no-gpu"]
-    before = children_cpu()
-    command = [sys.executable, "-c", TIMED_RELBOT, "build", *selection, *options]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    result = {"cpu": children_cpu() - before, "relbot": float(done.stdout.split()[-1])}
-    if done.returncode == 0:
-        result["steps"] = json.loads((out / "manifest.json").read_text())["steps"]
-    return result, out
-
-
-def whole(args, results, name, arch, python, *options):
-    result, out = run_build(args, name, arch, python, *options)
-    if "steps" not in result:
-        sys.exit(f"The {name} build failed: see {out}/build.log")
-    # A finished wheel comes with the counts of the run that made it.
-    earlier = [step for other in results if other != name for step in results[other].get("steps", [])]
-    return result | {"misses": sum(step["cache_misses"] for step in result["steps"] if step not in earlier)}
-
-
 def measure(args, scenario, results):
     arch = args.second_arch if scenario == "second-gpu" else args.arch
     python = args.second_python if scenario == "second-python" else args.python
     options = ["--fresh"] if scenario == "again-from-cache" else []
-    return whole(args, results, scenario, arch, python, *options)
+    out = args.results.parent / f"dist-{scenario}"
+    selection = ["--arch", arch, "--python", python, "--torch", args.torch, "--out", out, "--no-gpu"]
+    command = [sys.executable, "-c", TIMED_RELBOT, "build", *selection, *options]
+    before = children_cpu()
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    cpu = children_cpu() - before
+    if done.returncode != 0:
+        sys.exit(f"The {scenario} build failed: see {out}/build.log")
+    steps = json.loads((out / "manifest.json").read_text())["steps"]
+    # A finished wheel comes with the counts of the run that made it.
+    earlier = [step for other in results if other != scenario for step in results[other]["steps"]]
+    misses = sum(step["cache_misses"] for step in steps if step not in earlier)
+    return {"cpu": cpu, "relbot": float(done.stdout.split()[-1]), "steps": steps, "misses": misses}
 
 
 def report(results):
