@@ -57,7 +57,7 @@ def container_remedy(plan: Plan) -> str:
     gpu = " --device /dev/kfd --device /dev/dri" if plan.gpu_test else ""
     return (
         "A workflow enters it by itself. On a desk, enter it from your repository with\n"
-        f'  docker run --rm -it{gpu} -v "$PWD:/repo" -w /repo -v relbot:/root/.cache/relbot '
+        f'  docker run --rm -it{gpu} -v "$PWD:/repo" -w /repo -v relbot:/cache -e RELBOT_CACHE_DIR=/cache '
         f"{shlex.quote(plan.toolchain.image or 'IMAGE')} bash\n"
         "then install git, ccache and relbot there, and run this command again."
     )
