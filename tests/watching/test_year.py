@@ -67,6 +67,7 @@ def runners_work(runner, chance):
 
 def test_every_wanted_build_is_published_once(relbot, hub, world, runner, monkeypatch):
     chance = random.Random(2026)
+    # This seed fails one build seven times in a row, and a build that runs out of retries waits for a person.
     world.configure({}, {"arch": "gfx1010", "python": "3.10"}, watch={"retries": 10})
     world.release_until(str(FIRST_DAY - timedelta(days=1)))
     assert relbot("generate").code == 0
