@@ -12,6 +12,7 @@ from typing import BinaryIO
 from relbot.errors import UsageError
 from relbot.inspection.findings import UnreadableError
 from relbot.inspection.member import Member
+from relbot.zips import open_zip
 
 MAX_DIRECTORY = 16 << 20  # about 130,000 files; torch has 13,000
 MAX_UNPACKED = 64 << 30
@@ -49,8 +50,8 @@ def open_archive(path: Path) -> Iterator[Archive]:
         raise UsageError(f"There is no file {path}.", "Give the path of a wheel.")
     with _BoundedFile(io.FileIO(path)) as stream:
         try:
-            entries = zipfile.ZipFile(stream).infolist()
-        except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError, OverflowError):
+            entries = open_zip(stream).infolist()
+        except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError):
             raise UnreadableError("it is cut short, or not a zip archive") from None
         _check_sizes(entries, path.stat().st_size)
         _check_entries(entries)

@@ -17,6 +17,7 @@ from typing import IO
 
 from relbot.errors import CheckError, UsageError
 from relbot.runtime import kernels
+from relbot.zips import open_zip
 
 MAX_BYTES = 4 << 30
 MAX_FILES = 20_000
@@ -143,7 +144,7 @@ def _members(archive: Path) -> Iterator[_Member]:
                 if not entry.isdir():
                     yield _Member(entry.name, entry.size, partial(tar.extractfile, entry), link)
         return
-    with zipfile.ZipFile(archive) as zipped:
+    with open_zip(archive) as zipped:
         for info in zipped.infolist():
             is_link = stat.S_ISLNK(info.external_attr >> 16) and info.file_size < 4096
             link = zipped.read(info).decode(errors="replace") if is_link else None

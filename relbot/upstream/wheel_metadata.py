@@ -14,6 +14,7 @@ from relbot import net
 from relbot.errors import RemoteError
 from relbot.model.names import TORCH
 from relbot.upstream import cache
+from relbot.zips import open_zip
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -47,7 +48,7 @@ def _metadata(wheel_url: str) -> bytes:
             return sidecar
     except RemoteError:
         pass  # many mirrors serve no sidecars
-    with net.session() as client, zipfile.ZipFile(_open(client, wheel_url)) as wheel:
+    with net.session() as client, open_zip(_open(client, wheel_url)) as wheel:
         name = next(name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
         with wheel.open(name) as file:
             return file.read(_METADATA_LIMIT)

@@ -15,6 +15,7 @@ from relbot import disk, host, net, process
 from relbot.datafiles import BUNDLED, FOLDERS, PACKAGE
 from relbot.errors import RemoteError
 from relbot.workflows import source
+from relbot.zips import open_zip
 
 _SCP_FORM = re.compile(r"(?:[\w.-]+@)?(?P<host>[\w.-]{2,}):(?!//)(?P<path>.+)")
 
@@ -77,7 +78,7 @@ def is_running(pinned: str | None, root: Path) -> bool | None:
         )
     if not pinned.startswith("git+"):
         try:
-            with zipfile.ZipFile(root / pinned) as wheel:
+            with open_zip(root / pinned) as wheel:
                 names = [name for name in wheel.namelist() if name.startswith("relbot/")]
                 return _holds_these_files(
                     {name.removeprefix("relbot/bundled/"): wheel.read(name) for name in names}

@@ -1,5 +1,6 @@
 """Whatever the bytes, the answer is a result or one refusal. benchmarks/fuzz_inspection.py goes further."""
 
+import errno
 import io
 import random
 import struct
@@ -117,6 +118,17 @@ def test_truncated_files(tmp_path):
     for length in (0, 10, len(content) // 2, len(content) - 1):
         wheel.write_bytes(content[:length])
         assert "cut short" in refusal(wheel)
+
+
+@pytest.mark.parametrize("failing", ["readall", "readinto"])  # the archive's end, and its directory
+def test_a_failing_disk_is_not_called_a_damaged_wheel(tmp_path, monkeypatch, failing):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    wheel = torch_wheel(tmp_path)
+    monkeypatch.setattr(io, "FileIO", type("FailingFile", (io.FileIO,), {failing: fail}))
+    with pytest.raises(OSError, match="Input/output error"):
+        inspect_wheels([wheel])
 
 
 def test_a_flipped_byte(tmp_path):
