@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 from relbot.building.toolchain import compiler_scripts
 from relbot.environments import pythons
 from relbot.rehearsal.miniature import THIS_PYTHON
-from tests.building.bench import wait_for, write
+from tests.building.bench import TREES, wait_for, write
 from tests.support.miniature import hip_rocm
 from tests.support.tools import missing, need_tool
 
@@ -198,6 +199,36 @@ def test_an_extension_is_compiled_again_only_where_it_reads_another_pythons_head
     assert compiled(bench) == ["module.c"] and manifest.steps[2].cache_hits == 2
     (bench.root / "ops.so").write_bytes(bench.member(manifest, "torchvision", ".so"))
     assert ctypes.CDLL(str(bench.root / "ops.so")).python_minor() == int(other.partition(".")[2])
+
+
+# As in torchaudio: ccache goes in front, and every command has an include folder that names the Python.
+FINDS_CCACHE = """
+find_program(CCACHE_PROGRAM ccache REQUIRED)
+set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE_PROGRAM})
+include_directories(${PYTHON_HEADERS})
+"""
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_second_python_reuses_the_objects_of_an_extension_that_runs_ccache_itself(bench, route):
+    other = another_python(bench)
+    files = {"cmake/host.cmake": FINDS_CCACHE + (TREES / "common/cmake/host.cmake").read_text()}
+    files["kernel.hip"] = "#include <hip/hip_runtime.h>\n__global__ void kernel() {}"
+    for path in (TREES / route).glob("*.*"):
+        files[path.name] = re.sub(r'(name ?= ?)"torch"', r'\1"torchaudio"', path.read_text())
+    source = bench.repository("torchaudio", "common", route, files=files)
+    gpu = {"USE_ROCM": "1", "PYTORCH_ROCM_ARCH": "gfx906"}
+    env = gpu | {"PYTORCH_BUILD_NUMBER": "1", "PYTORCH_BUILD_VERSION": "2.11.1+label"}
+    projects = (
+        bench.project("torch", bench.repository("torch", "common", route), env=gpu),
+        bench.project("torchaudio", source, env=env | {"CCACHE_STATSLOG": str(bench.root / "calls")}),
+    )
+    bench.build(bench.plan(*projects, arch="gfx906", rocm=hip_rocm()))
+    assert compiled(bench) == sorted(SOURCES)
+
+    bench.build(bench.plan(*projects, arch="gfx906", rocm=hip_rocm(), python=other))
+    assert compiled(bench) == ["module.c"]
 
 
 def test_a_header_scan_is_cached_until_a_header_changes(tmp_path):

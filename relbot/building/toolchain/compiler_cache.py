@@ -101,6 +101,14 @@ class CompilerCache:
         for folder, copy in copies.items():
             compiler_scripts.copy_headers(folder, copy)
         first = compiler_scripts.moving_headers(copies)
+        # torchaudio puts ccache in front of the scripts, where it would hash the paths before they are moved.
+        # So ccache is off, except behind a script.
+        if copies and "CCACHE_DISABLE" not in env:
+            wired["CCACHE_DISABLE"] = "1"
+            first = f"unset CCACHE_DISABLE\n{first}"
+            run = f'exec {shlex.quote(str(self.program))} "$@"'
+            launcher = compiler_scripts.write(shims / "launcher", [str(self.program)], first, run)
+            wired["CMAKE_HIP_COMPILER_LAUNCHER"] = env.get("CMAKE_HIP_COMPILER_LAUNCHER", str(launcher))
         for language, variable, name in (("C", "CC", "cc"), ("CXX", "CXX", "c++")):
             # Given a CXX named clang++, FindHIP ignores HIP_CLANG_PATH, and HIP code would go uncached.
             if (by_launcher and "clang++" not in env.get(variable, "")) or not self.can_use_scripts:
