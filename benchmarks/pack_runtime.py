@@ -13,8 +13,8 @@ from pathlib import Path
 
 from relbot.building.toolchain.discovery import system_name
 from relbot.machine.rocm import find_installations
-from relbot.runtime import gaps
-from relbot.runtime.packing import runtime_wheel
+from relbot.rocm import gaps
+from relbot.rocm.packing import runtime_wheel
 
 
 def main(gpu: str, out: Path) -> None:

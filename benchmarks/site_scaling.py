@@ -16,9 +16,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Catalogue
+from relbot.presentation.site.pipeline import build_site
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
-from relbot.site.pipeline import build_site
 from relbot.stores.folder import FolderStore
 from tests.support.downloads import ON_A_CARD, add_release
 
@@ -26,7 +26,7 @@ SMALL, LARGE = 100, 1000
 LIMIT = 10
 ARCHS = ("gfx900", "gfx906", "gfx1010", "gfx1012", "gfx1150")
 PYTHONS = ("3.11", "3.12", "3.13", "3.14", "3.15")
-RECIPES = Catalogue(DataFiles())
+RECIPES = Recipes(DataFiles())
 
 
 def fill(store, count):

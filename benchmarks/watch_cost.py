@@ -21,7 +21,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from tests.support.gitea import Gitea
 from tests.support.github_standin import GitHubStandIn
 from tests.support.github_standin.state import now
@@ -35,7 +35,7 @@ BRANCHES = {"torch": "release/2.16", "torchvision": "release/0.29", "torchaudio"
 
 def idle_watch(world):
     """The watch step, and with Pages off the index step, which is then all that the workflow runs."""
-    gpus = [gpu.arch for gpu in Catalogue(DataFiles()).gpus()][-20:]
+    gpus = [gpu.arch for gpu in Recipes(DataFiles()).gpus()][-20:]
     pythons = ["3.11", "3.12", "3.13", "3.14", "3.15"]
     world.configure(
         *({"arch": gpu, "python": pythons, "rocm": rocm} for gpu in gpus for rocm in ("7.1", "7.2"))

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -207,3 +207,9 @@ def _cannot_run(command: Command, problem: OSError) -> UsageError:
     # Windows' messages leave a gap for the file's name.
     reason = str(problem.strerror).replace("%1", "it").rstrip(".")
     return UsageError(f"Cannot run {command[0]}: {reason}.", "Install it, or put it on PATH.")
+
+
+def prepend_paths(env: Mapping[str, str], name: str, folders: Iterable[Path]) -> dict[str, str]:
+    """Returns `env` with `folders` at the front of the search path `name`."""
+    parts = [*map(str, folders), *filter(None, env.get(name, "").split(os.pathsep))]
+    return {**env, name: os.pathsep.join(dict.fromkeys(parts))}

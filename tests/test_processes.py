@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from relbot import host, process
-from relbot.building.workfolder.layout import WorkDir
 from relbot.errors import BuildError, UsageError
+from relbot.workfolder.layout import WorkDir
 
 # Starts a chain of so many processes, each in a group of its own as under ninja. Each prints its id.
 CHAIN = """
@@ -29,7 +29,7 @@ import os, sys
 from pathlib import Path
 from relbot import process
 from relbot.building import orphans
-from relbot.building.workfolder.layout import WorkDir
+from relbot.workfolder.layout import WorkDir
 work = WorkDir(Path(sys.argv[1]))
 with work.locked(), orphans.watching(work.identity) as mark:
     print(os.getpid(), flush=True)

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from relbot.client.explain import signatures
 from relbot.config.schema import Config
-from relbot.diagnose import signatures
 from relbot.model.checks import EXCUSABLE
 from relbot.workflows import templates
 from tests.support.downloads import wheel

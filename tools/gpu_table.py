@@ -4,7 +4,7 @@ import textwrap
 
 from relbot.datafiles import DataFiles
 from relbot.model.spelling import series
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.upstream.table import known_releases
 from tests.support.tools import ROOT
@@ -38,7 +38,7 @@ The evidence here is that the recipe gives a working wheel. It comes from other 
 
 
 def render():
-    catalogue = Catalogue(DataFiles())
+    catalogue = Recipes(DataFiles())
     officials = list(dict.fromkeys(gpu.official_wheel for gpu in catalogue.gpus() if gpu.official_wheel))
     rows = ["| " + " | ".join(_cells(catalogue, gpu, officials)) + " |\n" for gpu in catalogue.gpus()]
     footnotes = [f"{number}. {text}\n" for number, text in enumerate(officials, 1)]

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from relbot import disk, host
+from relbot import disk, host, process
 from relbot.building import environment
-from relbot.building.log import BuildLog
 from relbot.building.options import BuildOptions
 from relbot.building.preflight import codecs
 from relbot.building.sources import build_files
 from relbot.building.toolchain import discovery
 from relbot.building.toolchain.compiler_cache import CompilerCache, compiler_command
-from relbot.building.workfolder.layout import WorkDir, digest
 from relbot.environments.installer import Installer
 from relbot.environments.pythons import Python
 from relbot.model.names import AUDIO, TORCH, VISION
 from relbot.model.plan import Plan, ProjectPlan
+from relbot.workfolder.layout import WorkDir, digest
+from relbot.workfolder.log import BuildLog
 
 # For __DATE__, archives, and generators that walk a set. The date is fixed so that releases share objects.
 _REPRODUCIBLE = {"SOURCE_DATE_EPOCH": "315532800", "PYTHONHASHSEED": "0"}
@@ -55,8 +55,8 @@ class BuildContext:
 
     def plain_env(self, project: ProjectPlan, jobs: int = 1, torch: str | None = None) -> dict[str, str]:
         """The project's whole environment but for the cache. `torch` is the version built against."""
-        env = environment.prepend(self.tools.env, "PATH", [self.work.python.parent])
-        env = environment.prepend(env, "CMAKE_PREFIX_PATH", [self.work.venv])  # where MKL is installed
+        env = process.prepend_paths(self.tools.env, "PATH", [self.work.python.parent])
+        env = process.prepend_paths(env, "CMAKE_PREFIX_PATH", [self.work.venv])  # where MKL is installed
         env |= {"VIRTUAL_ENV": str(self.work.venv), "MAX_JOBS": str(jobs)}
         env |= {"CMAKE_BUILD_PARALLEL_LEVEL": str(jobs), **_versions(project, torch), **_REPRODUCIBLE}
         if project.name == TORCH:
@@ -131,7 +131,7 @@ class BuildContext:
         rocm = self.tools.rocm
         machine = (self.python, rocm and (rocm.version, rocm.hip), discovery.system_name())
         for project in self.plan.projects:
-            if download := project.reuse or project.given:
+            if download := project.reuse or project.prebuilt:
                 keys[project.name] = download.sha256, download.sha256
                 continue
             source = project.source and (project.source.commit, project.source.pin_file)

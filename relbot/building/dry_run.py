@@ -8,15 +8,15 @@ from pathlib import Path
 from relbot import console, text
 from relbot.building import environment, limits, project, provisioning
 from relbot.building.context import BuildContext
-from relbot.building.log import BuildLog
 from relbot.building.options import BuildOptions
 from relbot.building.preflight import checks, examination
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import hipify, trees
-from relbot.building.workfolder import wheel_cache
-from relbot.building.workfolder.layout import WorkDir
 from relbot.model.names import TORCH
 from relbot.model.plan import Plan, ProjectPlan
+from relbot.workfolder import wheel_cache
+from relbot.workfolder.layout import WorkDir
+from relbot.workfolder.log import BuildLog
 
 _OWN_VARIABLES = ("BUILD_VERSION", "MAX_JOBS")
 _WIDTH = 100
@@ -86,7 +86,7 @@ def _describe(context: BuildContext) -> Iterator[str]:
 
 
 def _ready_wheel(context: BuildContext, part: ProjectPlan) -> str | None:
-    if download := part.reuse or part.given:
+    if download := part.reuse or part.prebuilt:
         return download.name
     finished = None if context.options.fresh else wheel_cache.finished(context.work, context.keys[part.name])
     return finished[0].name if finished else None

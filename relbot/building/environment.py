@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 _KEPT = re.compile(
@@ -37,11 +37,6 @@ def to_record(env: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value for name, value in env.items() if not re.search(r"(?i)_PROXY$|^RELBOT_BUILD_MARK$", name)
     }
-
-
-def prepend(env: Mapping[str, str], name: str, folders: Iterable[Path]) -> dict[str, str]:
-    parts = [*map(str, folders), *filter(None, env.get(name, "").split(os.pathsep))]
-    return {**env, name: os.pathsep.join(dict.fromkeys(parts))}
 
 
 def fill(value: str, known: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ from relbot.building.context import BuildContext
 from relbot.errors import BuildError
 from relbot.inspection.findings import UnreadableError
 from relbot.model.recipe import Download
-from relbot.runtime import gaps, kernel_archive, kernel_wheel, kernels
+from relbot.rocm import gaps, kernel_archive, kernel_wheel, kernels
 
 _NAME_IT = "Name an archive in the target, as 'kernels: {url: ..., sha256: ...}'"
 _ONE_BUILD = "Take from one build of rocBLAS the files with {} in their names, and every *_fallback.dat."

@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from relbot.building.sources.tracked_tree import TrackedTree
-from relbot.building.workfolder.layout import WorkDir
 from relbot.errors import UsageError, suggest
 from relbot.model.names import MAIN_PROJECTS, BuildKey
 from relbot.model.record import Record
+from relbot.workfolder.layout import WorkDir
 
 FAILED_PROJECT = "failed-project"  # a record of the work folder
 
@@ -22,7 +22,7 @@ class LastBuild(Record):
     folder: Path  # where `command` runs
     command: tuple[str, ...]  # builds the wheel
     hipify: tuple[str, ...] = ()
-    repository: Path | None = None  # the maintainer's, unless it is a job's passing checkout
+    repository: Path | None = None  # the maintainer's, unless it is a job's temporary checkout
     failed_targets: tuple[str, ...] = ()  # as ninja or make named them
 
     def save(self, work: WorkDir, failed_targets: Sequence[str] = ()) -> None:
@@ -43,7 +43,7 @@ def all_in(work: WorkDir) -> dict[str, tuple[LastBuild, TrackedTree]]:
             build = LastBuild.model_validate_json(work.recorded(f"{project}/last-build.json"))
         except ValidationError:
             continue
-        if tree := work.tracked(project):
+        if tree := TrackedTree.load(work.source(project), work.state / project):
             found[project] = build, tree
     if not found:
         raise no_build_in(work)

@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from relbot import failure_file, text
-from relbot.building.log import BuildLog
-from relbot.building.workfolder.layout import WorkDir
 from relbot.errors import UsageError
 from relbot.model.manifest import Manifest
 from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE
 from relbot.model.plan import Plan
+from relbot.workfolder.layout import WorkDir
+from relbot.workfolder.log import BuildLog
 
 
 def start(out: Path, work: WorkDir) -> BuildLog:

@@ -12,12 +12,12 @@ from relbot.building import last_build
 from relbot.building.last_build import LastBuild
 from relbot.building.sources import edits
 from relbot.building.sources.tracked_tree import TrackedTree
-from relbot.building.workfolder.layout import WorkDir
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.recipes import reading
 from relbot.recipes.diffs import as_commit
 from relbot.recipes.library import SAVED_PATCHES, Library
+from relbot.workfolder.layout import WorkDir
 
 RULES_FILE = f"recipes/{SAVED_PATCHES}.yml"
 _RULES_HEAD = """\

@@ -5,18 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbot import process, text
-from relbot.building import environment, orphans, output, project, provisioning, venv, wheels
-from relbot.building.costs import Meter
+from relbot.building import environment, orphans, output, project, provisioning, pruning, venv, wheels
 from relbot.building.options import BuildOptions
 from relbot.building.packaging import delivery, finishing
-from relbot.building.packaging.delivery import Made
-from relbot.building.workfolder import pruning, wheel_cache
-from relbot.building.workfolder.layout import WorkDir
+from relbot.building.packaging.delivery import BuiltWheel
+from relbot.building.sources.discarding import discard_tree
 from relbot.errors import RelbotError, UsageError
 from relbot.model.manifest import Manifest
 from relbot.model.names import TORCH
 from relbot.model.plan import Plan, ProjectPlan
 from relbot.model.runtime import RUNTIME_PROJECT
+from relbot.workfolder import wheel_cache
+from relbot.workfolder.costs import Meter
+from relbot.workfolder.layout import WorkDir
 
 
 def build(plan: Plan, options: BuildOptions) -> Manifest:
@@ -29,7 +30,7 @@ def build(plan: Plan, options: BuildOptions) -> Manifest:
         log.say(f"Building {plan.tag} in {work.root}")
         if options.fresh:
             for part in plan.projects:
-                work.discard_tree(part.name)
+                discard_tree(work, part.name)
             work.forget("venv")
         meter = Meter("preflight")
         with output.step("preflight", log, plan), meter.running():
@@ -47,9 +48,9 @@ def build(plan: Plan, options: BuildOptions) -> Manifest:
         return manifest
 
 
-def _build_all(provisioned: provisioning.Provisioned) -> tuple[dict[str, Made], dict[str, str]]:
+def _build_all(provisioned: provisioning.Provisioned) -> tuple[dict[str, BuiltWheel], dict[str, str]]:
     context = provisioned.context
-    made: dict[str, Made] = {}
+    made: dict[str, BuiltWheel] = {}
     failed_extras = {}
     for part in context.plan.projects:
         torch = made[TORCH].built if made else None
@@ -74,21 +75,23 @@ def _wheel_of(
     part: ProjectPlan,
     torch: wheels.Wheel | None,
     obtained: Path | None,
-) -> Made:
+) -> BuiltWheel:
     context, runtime = provisioned.context, provisioned.runtime
     if obtained:
-        context.log.say(f"Using {obtained.name}, which is {'given' if part.given else 'already published'}")
+        context.log.say(
+            f"Using {obtained.name}, which is {'given' if part.prebuilt else 'already published'}"
+        )
         wheel = wheels.read(obtained)
-        if part.given and any(line.startswith(RUNTIME_PROJECT) for line in wheel.requires):
+        if part.prebuilt and any(line.startswith(RUNTIME_PROJECT) for line in wheel.requires):
             raise UsageError(
                 f"{wheel.path.name} needs relbot's runtime wheel, so it cannot be given with --torch-wheel.",
                 "Leave that out: a new revision reuses the published torch by itself.",
             )
-        return Made(wheel, wheel)
+        return BuiltWheel(wheel, wheel)
     if earlier := wheel_cache.finished(context.work, context.keys[part.name]):
         context.log.say(f"Using {earlier[0].name}, which an earlier run finished")
     elif runtime and context.plan.reused_runtime:  # a published torch does not import without it
         venv.install_runtime(context, runtime.wheel)
     built, compiling = earlier or project.build(context, part, torch)
     finished, cost = finishing.finish(context, part.name, built, compiling, runtime)
-    return Made(wheels.read(built), wheels.read(finished), cost)
+    return BuiltWheel(wheels.read(built), wheels.read(finished), cost)

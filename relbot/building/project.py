@@ -12,19 +12,19 @@ from typing import TypeVar
 from relbot import console, host, process
 from relbot.building import environment, limits, shell, venv, wheels
 from relbot.building.context import BuildContext
-from relbot.building.costs import Meter
 from relbot.building.last_build import FAILED_PROJECT, LastBuild
-from relbot.building.log import Outcome
 from relbot.building.sources import build_files, edits, hipify, trees
 from relbot.building.sources.tracked_tree import TrackedTree
 from relbot.building.toolchain import windows
-from relbot.building.workfolder import wheel_cache
-from relbot.diagnose import signatures
-from relbot.diagnose.explain import explain
+from relbot.client.explain import signatures
+from relbot.client.explain.explanation import explain
 from relbot.errors import BuildError, MachineError
 from relbot.model.manifest import StepCost
 from relbot.model.names import TORCH
 from relbot.model.plan import ProjectPlan
+from relbot.workfolder import wheel_cache
+from relbot.workfolder.costs import Meter
+from relbot.workfolder.log import Outcome
 
 _ON = ("1", "ON", "TRUE", "YES", "Y")
 _KILL = getattr(signal, "SIGKILL", 9)

@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from relbot import host
-from relbot.building import kernels
+from relbot.building import kernels, pruning
 from relbot.building.context import BuildContext
-from relbot.building.log import BuildLog
 from relbot.building.options import BuildOptions
 from relbot.building.packaging import packed_runtime
 from relbot.building.packaging.packed_runtime import PackedRuntime
@@ -18,12 +17,13 @@ from relbot.building.preflight.examination import examine, space_needed
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import trees
 from relbot.building.toolchain import compiler_cache, discovery, distribution, sdk, windows
-from relbot.building.workfolder import pruning, wheel_cache
-from relbot.building.workfolder.layout import WorkDir
 from relbot.environments import pythons
 from relbot.environments.installer import Installer
 from relbot.model.plan import Plan, ProjectPlan
 from relbot.model.runtime import LibraryGap
+from relbot.workfolder import wheel_cache
+from relbot.workfolder.layout import WorkDir
+from relbot.workfolder.log import BuildLog
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,19 @@ def _make_room(context: BuildContext, started: float, needed: int) -> None:
 
 def needs_building(context: BuildContext, project: ProjectPlan) -> bool:
     return not (
-        project.reuse or project.given or wheel_cache.finished(context.work, context.keys[project.name])
+        project.reuse or project.prebuilt or wheel_cache.finished(context.work, context.keys[project.name])
     )
 
 
 def obtain(context: BuildContext, project: ProjectPlan) -> Path | None:
-    if project.given:
-        return wheel_cache.given(context.work, context.options, project.given)
-    return wheel_cache.published(context.work, context.options, project.reuse) if project.reuse else None
+    options = context.options
+    if project.prebuilt:
+        return wheel_cache.prebuilt(
+            context.work, project.prebuilt, options.torch_wheel, options.fetch_private
+        )
+    return (
+        wheel_cache.published(context.work, project.reuse, options.fetch_private) if project.reuse else None
+    )
 
 
 def equip(

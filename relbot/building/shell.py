@@ -13,9 +13,9 @@ from relbot.building import environment, last_build, orphans
 from relbot.building.last_build import LastBuild
 from relbot.building.sources import edits, hipify
 from relbot.building.sources.tracked_tree import TrackedTree
-from relbot.building.workfolder.layout import WorkDir
 from relbot.errors import BuildError
 from relbot.model.names import TORCH
+from relbot.workfolder.layout import WorkDir
 
 _FAILED_TARGET = re.compile(
     r"^FAILED: (?:\[code=\d+\] )?(\S+)|^make: \*\*\* \[(?:\S+:\d+: )?(\S+\.o)\] Error"

@@ -13,10 +13,10 @@ from relbot.building.context import BuildContext
 from relbot.building.sources import build_files
 from relbot.building.toolchain import sdk
 from relbot.building.wheels import Wheel
-from relbot.building.workfolder.layout import digest
 from relbot.errors import BuildError
 from relbot.model.names import TORCH
 from relbot.model.plan import ProjectPlan
+from relbot.workfolder.layout import digest
 
 _ASK_TORCH = "import json, torch; print(json.dumps({'hip': torch.version.hip}))"
 _RECORDS = "installed"
@@ -92,7 +92,7 @@ def install_torch(context: BuildContext, torch: Wheel) -> None:
         raise CpuOnlyError(
             f"{torch.path.name} was built without ROCm: torch.version.hip is None.",
             "Give a torch that was built with ROCm, or build for --arch cpu."
-            if context.plan.project(TORCH).given
+            if context.plan.project(TORCH).prebuilt
             else "Look in the log for why CMake did not find HIP, and keep USE_ROCM=1 in the recipe.",
         )
 

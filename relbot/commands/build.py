@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 
 from relbot import console
+from relbot.building import locating
 from relbot.building.options import BuildOptions
-from relbot.building.workfolder import locating
-from relbot.building.workfolder.layout import WorkDir
 from relbot.commands import options, selection
 from relbot.config import loading
 from relbot.config.loading import Repository
 from relbot.errors import UsageError
 from relbot.flow.selection import plan_for_build
 from relbot.model.plan import Plan
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.stores import private_files
 from relbot.stores.opening import open_store
+from relbot.workfolder.layout import WorkDir
 
 _CHOOSING = ("arch", "python", "torch", "rocm", "os", "rebuild")
 
@@ -108,7 +108,7 @@ def _plan(args: argparse.Namespace, repository: Repository) -> Plan:
 def _tested_elsewhere(plan: Plan, repository: Repository) -> bool:
     separate = [target for target in repository.config.targets if target.test_runs_on]
     return any(
-        plan.key.python in target.python and Catalogue(repository.data).archs(target.arch) == plan.key.archs
+        plan.key.python in target.python and Recipes(repository.data).archs(target.arch) == plan.key.archs
         for target in separate
     )
 

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from relbot import console
+from relbot.client.doctor import report
+from relbot.client.doctor.examination import examine, run_all_checks
+from relbot.client.doctor.facts import gather
+from relbot.client.install.projects import find_project, find_python
 from relbot.commands import options
-from relbot.doctor import report
-from relbot.doctor.examination import examine, run_all_checks
-from relbot.doctor.facts import gather
 from relbot.errors import CheckError
-from relbot.install.projects import find_project, find_python
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

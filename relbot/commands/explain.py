@@ -9,8 +9,8 @@ from textwrap import indent
 from typing import BinaryIO
 
 from relbot import console
+from relbot.client.explain.explanation import Explanation, Finding, explain
 from relbot.commands import options
-from relbot.diagnose.explain import Explanation, Finding, explain
 from relbot.errors import UsageError
 from relbot.model.names import LOG_FILE
 

@@ -10,7 +10,7 @@ from relbot.config.loading import Repository
 from relbot.errors import CheckError, RelbotError
 from relbot.flow.selection import BuildRequest, open_matrix, selected_builds
 from relbot.model.workflow_names import WATCH_TITLE
-from relbot.readiness import desk
+from relbot.readiness import checkout
 from relbot.stores.opening import open_store
 from relbot.workflows import files, scaffold, source
 from relbot.workflows.origin import find_origin
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
     if args.upgrade and (repository.config.relbot_source or not source.is_relbot(repository.root)):
         repository = scaffold.move_pin(repository, find_origin())
     changes = files.workflow_changes(repository)
-    for finding in desk.relbot_pin(repository):
+    for finding in checkout.relbot_pin(repository):
         if finding.severity != "unknown":
             console.warn(str(finding))
     if not changes:

@@ -9,8 +9,8 @@ from relbot.config import loading
 from relbot.config.loading import Repository
 from relbot.errors import UsageError
 from relbot.flow.selection import matrix_health
-from relbot.site import live
-from relbot.site.pipeline import refresh_site, site_address
+from relbot.presentation.site import live
+from relbot.presentation.site.pipeline import refresh_site, site_address
 from relbot.stores.base import Store
 from relbot.stores.opening import open_store
 

@@ -11,8 +11,8 @@ from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.model import spelling
 from relbot.planning.targets import configured_targets
-from relbot.readiness import desk, toolchains
-from relbot.recipes.catalogue import Catalogue
+from relbot.readiness import checkout, toolchains
+from relbot.recipes.catalogue import Recipes
 from relbot.reporting import front_page
 from relbot.workflows import scaffold, source
 from relbot.workflows.origin import Origin, find_origin
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     root = _repository_root(Path.cwd())
     if existing := loading.find(Path.cwd()):
         raise UsageError(f"{existing} exists already.", "Edit it, then run `relbot generate`.")
-    catalogue = Catalogue(DataFiles(root))
+    catalogue = Recipes(DataFiles(root))
     targets = [
         scaffold.first_target(catalogue, archs, list(dict.fromkeys(args.python)), args.rocm)
         for archs in dict.fromkeys(catalogue.archs([name]) for name in args.arch)
@@ -73,9 +73,9 @@ def _mark_readme(root: Path) -> None:
     scaffold.write(root, readme.relative_to(root) if readme else Path("README.md"), marked)
 
 
-def _advise(repository: Repository, catalogue: Catalogue, origin: Origin, *, own_rocm: bool) -> None:
+def _advise(repository: Repository, catalogue: Recipes, origin: Origin, *, own_rocm: bool) -> None:
     targets = configured_targets(repository, catalogue)
-    for finding in (*desk.unusable_pin(repository), *toolchains.examine(targets, catalogue)):
+    for finding in (*checkout.unusable_pin(repository), *toolchains.examine(targets, catalogue)):
         console.warn(str(finding))
     for archs in dict.fromkeys(target.archs for target in targets):
         if not own_rocm and (recommended := catalogue.recommended(archs)) and recommended.advice:

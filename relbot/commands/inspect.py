@@ -51,9 +51,9 @@ def _archs(names: Sequence[str]) -> tuple[str, ...]:
     if all(re.fullmatch(r"gfx[0-9a-f]{3,4}", part) for part in parts):
         return tuple(parts)
     from relbot.config import loading
-    from relbot.recipes.catalogue import Catalogue
+    from relbot.recipes.catalogue import Recipes
 
-    return Catalogue(loading.load().data).archs(names)
+    return Recipes(loading.load().data).archs(names)
 
 
 def _expected(paths: Sequence[Path]) -> Collection[str]:
@@ -66,4 +66,4 @@ def _expected(paths: Sequence[Path]) -> Collection[str]:
         plan = Manifest.load(manifest).plan
     except UsageError:
         return MAIN_PROJECTS
-    return [project.name for project in plan.projects if not project.extra and not project.given]
+    return [project.name for project in plan.projects if not project.extra and not project.prebuilt]

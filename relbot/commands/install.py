@@ -4,22 +4,22 @@ import argparse
 from pathlib import Path
 
 from relbot import console, host, text
+from relbot.client.install import cautions, guard, offline, projects, pyproject, sources
+from relbot.client.install.choosing import choose, choose_among, named_releases, ruled_out
+from relbot.client.install.installers import package_manager
+from relbot.client.install.needs import find_needs
+from relbot.client.install.pipeline import Installation, install, keep_in_project
+from relbot.client.install.projects import Project
+from relbot.client.install.sources import ReleaseSource
 from relbot.commands import options
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
-from relbot.install import cautions, guard, offline, projects, pyproject, sources
-from relbot.install.choosing import choose, choose_among, named_releases, ruled_out
-from relbot.install.installers import package_manager
-from relbot.install.needs import find_needs
-from relbot.install.pipeline import Order, install, keep_in_project
-from relbot.install.projects import Project
-from relbot.install.sources import Source
 from relbot.machine.python import Interpreter, describe
 from relbot.model.names import BuildKey
 from relbot.model.receipt import Receipt
 from relbot.model.spelling import LATEST
-from relbot.notes.requirements import official_advice
-from relbot.recipes.catalogue import Catalogue
+from relbot.presentation.notes.requirements import official_advice
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.stores.builds import full_version_in, tag_in
 
@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    recipes = Catalogue(DataFiles())
+    recipes = Recipes(DataFiles())
     project = projects.find_project(Path.cwd())
     interpreter = describe(projects.find_python(args.python, project))
     manager = package_manager(interpreter, args.installer)
@@ -96,7 +96,7 @@ def _torch_version(word: str) -> str | None:
     return word if full_version_in(word) or tag_in(word) else options.torch_version(word)
 
 
-def _order(args: argparse.Namespace, recipes: Catalogue, interpreter: Interpreter) -> Order:
+def _order(args: argparse.Namespace, recipes: Recipes, interpreter: Interpreter) -> Installation:
     earlier, archs = _earlier(interpreter), _archs(recipes, args.arch)
     source = _source(args, earlier)
     named = _named_release(args) or _kept_release(args, archs, source, earlier)
@@ -111,7 +111,7 @@ def _order(args: argparse.Namespace, recipes: Catalogue, interpreter: Interprete
         build = choose_among(tags, source, needs)
     else:
         build = choose(source, needs, {gpu.arch: gpu.official_wheel for gpu in recipes.gpus()})
-    return Order(build, needs, source, args.extras, earlier, pinned=bool(named))
+    return Installation(build, needs, source, args.extras, earlier, pinned=bool(named))
 
 
 def _named_release(args: argparse.Namespace) -> str | None:
@@ -124,7 +124,7 @@ def _named_release(args: argparse.Namespace) -> str | None:
 
 
 def _kept_release(
-    args: argparse.Namespace, archs: tuple[str, ...], source: Source, earlier: Receipt | None
+    args: argparse.Namespace, archs: tuple[str, ...], source: ReleaseSource, earlier: Receipt | None
 ) -> str | None:
     """The release that the user asked for before, unless the arguments rule it out."""
     if not (earlier and earlier.pinned):
@@ -138,7 +138,7 @@ def _kept_release(
     return earlier.tag
 
 
-def _archs(recipes: Catalogue, named: str) -> tuple[str, ...]:
+def _archs(recipes: Recipes, named: str) -> tuple[str, ...]:
     try:
         return recipes.archs([named]) if named.strip() else ()
     except UsageError as unknown:
@@ -157,7 +157,7 @@ def _earlier(interpreter: Interpreter) -> Receipt | None:
         return None
 
 
-def _source(args: argparse.Namespace, earlier: Receipt | None) -> Source:
+def _source(args: argparse.Namespace, earlier: Receipt | None) -> ReleaseSource:
     if args.source and (args.store or args.repo):
         raise UsageError("The builds' source is given twice.", "Give it once.")
     if args.store:
@@ -172,7 +172,7 @@ def _source(args: argparse.Namespace, earlier: Receipt | None) -> Source:
         raise UsageError("Cannot tell where the builds are published.", sources.REMEDY) from None
 
 
-def _show(order: Order, destination: Path) -> None:
+def _show(order: Installation, destination: Path) -> None:
     build, interpreter = order.build, order.needs.interpreter
     installing = destination == interpreter.prefix
     lines = [f"{build.key.title}, into {destination}:"]
@@ -215,7 +215,7 @@ def _wants_constraint(args: argparse.Namespace, interpreter: Interpreter, projec
     return args.yes or guard.guarded(interpreter) or (not project and console.ask(question, default=True))
 
 
-def _offer_entries(args: argparse.Namespace, order: Order, project: Project, receipt: Receipt) -> None:
+def _offer_entries(args: argparse.Namespace, order: Installation, project: Project, receipt: Receipt) -> None:
     """Shows what keeps the build through the project's next sync, and writes it if the user agrees."""
     threat = f"The next sync of this {project.tool} project will replace this torch"
     if order.source.needs_token(order.build):
@@ -247,14 +247,14 @@ def _conclude(receipt: Receipt, interpreter: Interpreter, project: Project | Non
     console.log(f"Installed. To check it, run: relbot doctor --python {host.quote(interpreter.path)}")
 
 
-def _conclude_download(order: Order, folder: Path) -> None:
+def _conclude_download(order: Installation, folder: Path) -> None:
     command = f"relbot install {host.quote(folder)}"
     if order.build.installs_in_one_line:
         command = f"python -m pip install -r {host.quote(folder / 'requirements.txt')}"
     console.log(f"Saved. With Python {order.build.key.python} and no network, this installs it: {command}")
 
 
-def _kernels_advice(recipes: Catalogue, key: BuildKey) -> str:
+def _kernels_advice(recipes: Recipes, key: BuildKey) -> str:
     try:
         kernels = recipes.resolve(Query(key.archs, key.torch, key.python, key.rocm, key.os)).kernels
     except UsageError:

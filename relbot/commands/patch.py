@@ -5,11 +5,11 @@ from pathlib import Path
 
 from relbot import console
 from relbot.building import last_build, patching
-from relbot.building.workfolder.layout import WorkDir
 from relbot.commands import options
 from relbot.commands.build import add_work_dir, used_work_dir
 from relbot.config import loading
 from relbot.errors import UsageError
+from relbot.workfolder.layout import WorkDir
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

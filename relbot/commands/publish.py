@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     repository = loading.load(args.config)
     expected = Plan.load(Path(args.plan)) if args.plan else None
-    store = open_store(args.store, args.repo, repository.root, dogged=console.in_actions())
+    store = open_store(args.store, args.repo, repository.root, persistent=console.in_actions())
     dist = Path(args.dist or "dist")
     release = publish(
         dist,

@@ -16,7 +16,7 @@ from relbot.model.names import TORCH, OperatingSystem
 from relbot.model.plan import RuntimeKind, ToolchainKind
 from relbot.model.recipe import Recipe
 from relbot.recipes import description, projects, shell
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.upstream.table import known_releases
 
@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     repository = loading.load(args.config)
-    catalogue = Catalogue(repository.data)
+    catalogue = Recipes(repository.data)
     archs = _archs(args, repository, catalogue)
     target = _matching_target(args, archs, repository, catalogue)
     query = _query(args, archs, target, catalogue)
@@ -77,7 +77,7 @@ def _torch(text: str) -> str:
     return spelling.torch_version(text.strip().removeprefix("release/"))
 
 
-def _archs(args: argparse.Namespace, repository: loading.Repository, catalogue: Catalogue) -> tuple[str, ...]:
+def _archs(args: argparse.Namespace, repository: loading.Repository, catalogue: Recipes) -> tuple[str, ...]:
     if names := [name for name in args.arch or () if name.strip()]:
         return catalogue.archs(names)
     configured = {archs for archs, _ in _targets(repository, catalogue)}
@@ -86,7 +86,7 @@ def _archs(args: argparse.Namespace, repository: loading.Repository, catalogue: 
     return configured.pop()
 
 
-def _targets(repository: loading.Repository, catalogue: Catalogue) -> list[tuple[tuple[str, ...], Target]]:
+def _targets(repository: loading.Repository, catalogue: Recipes) -> list[tuple[tuple[str, ...], Target]]:
     found = []
     for number, target in enumerate(repository.config.targets):
         try:
@@ -100,7 +100,7 @@ def _targets(repository: loading.Repository, catalogue: Catalogue) -> list[tuple
 
 
 def _matching_target(
-    args: argparse.Namespace, archs: tuple[str, ...], repository: loading.Repository, catalogue: Catalogue
+    args: argparse.Namespace, archs: tuple[str, ...], repository: loading.Repository, catalogue: Recipes
 ) -> Target:
     """The config's target for these GPUs that is nearest to the options, else the defaults."""
 
@@ -123,7 +123,7 @@ def _matching_target(
     return max(candidates, key=nearness, default=Target(arch=archs, python=(this_python,), os=host.SYSTEM))
 
 
-def _query(args: argparse.Namespace, archs: tuple[str, ...], target: Target, catalogue: Catalogue) -> Query:
+def _query(args: argparse.Namespace, archs: tuple[str, ...], target: Target, catalogue: Recipes) -> Query:
     toolchain = args.toolchain or ("pip" if spelling.is_nightly(args.rocm) else target.toolchain)
     default = catalogue.default_rocm(archs, toolchain)
     rocm = default and (args.rocm or target.rocm or default)

@@ -17,7 +17,7 @@ from relbot.errors import BuildError, UsageError
 from relbot.flow import run as run_flow
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.rehearsal.downloader import install_and_compute
 from relbot.rehearsal.miniature import create_upstream
 from relbot.rehearsal.target import Target, choose_target
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     started = time.monotonic()
-    catalogue = Catalogue(DataFiles())
+    catalogue = Recipes(DataFiles())
     archs = _archs(args.arch or DEFAULT_ARCH, catalogue)
     _check_machine()
     if args.out and args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
@@ -74,11 +74,11 @@ def run(args: argparse.Namespace) -> None:
     )
 
 
-def _archs(name: str, bundled: Catalogue) -> tuple[str, ...]:
+def _archs(name: str, bundled: Recipes) -> tuple[str, ...]:
     try:
         return bundled.archs([name])
     except UsageError:  # a maintainer's recipes may add a GPU
-        return Catalogue(loading.load().data).archs([name])
+        return Recipes(loading.load().data).archs([name])
 
 
 def _check_machine() -> None:
@@ -97,7 +97,7 @@ def _scratch_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix="rehearsal-", dir=None if " " in str(cache) else cache))
 
 
-def _release(target: Target, catalogue: Catalogue, store: FolderStore, scratch: Path) -> Manifest:
+def _release(target: Target, catalogue: Recipes, store: FolderStore, scratch: Path) -> Manifest:
     if target.why_no_gpu:
         console.warn(f"Rehearsing for cpu, with no GPU code: {target.why_no_gpu}.")
     upstream = create_upstream(scratch / "upstream", **({"rocm": target.rocm.version} if target.rocm else {}))

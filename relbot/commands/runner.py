@@ -6,8 +6,8 @@ from relbot import console
 from relbot.commands import options
 from relbot.config import loading
 from relbot.errors import UsageError
-from relbot.planning.targets import BuildTarget, Selection, configured_targets, select
-from relbot.recipes.catalogue import Catalogue
+from relbot.planning.targets import BuildTarget, TargetFilter, configured_targets, select
+from relbot.recipes.catalogue import Recipes
 from relbot.stores.github.location import locate
 from relbot.workflows.runner_script import render_script
 
@@ -26,15 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     repository = loading.load(args.config)
     repository.require_config()
-    catalogue = Catalogue(repository.data)
+    catalogue = Recipes(repository.data)
     targets = _targets(configured_targets(repository, catalogue), args.arch, catalogue)
     print(render_script(repository, locate(args.repo, repository.root), targets, args.labels), end="")
     console.log("Save this as runner.sh, read it, and run it on the GPU machine: sudo bash runner.sh")
 
 
-def _targets(
-    configured: list[BuildTarget], archs: list[str] | None, catalogue: Catalogue
-) -> list[BuildTarget]:
+def _targets(configured: list[BuildTarget], archs: list[str] | None, catalogue: Recipes) -> list[BuildTarget]:
     """The Linux targets of those GPUs, or the defaults for one that the config lacks."""
     linux = [target for target in configured if target.settings.os == "linux"]
     if not linux:
@@ -44,7 +42,7 @@ def _targets(
             target
             for arch in archs
             for target in [each for each in linux if each.archs == catalogue.archs([arch])]
-            or select([], Selection(arch, linux[0].python, os="linux"), catalogue)
+            or select([], TargetFilter(arch, linux[0].python, os="linux"), catalogue)
         ]
     if len({target.runs_on for target in linux}) > 1:
         raise UsageError("The config's targets need several runners.", "Name this machine's GPU with --arch.")

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from relbot import console
+from relbot.client.install import projects, removal
+from relbot.client.install.pipeline import check_writable
 from relbot.commands import options
 from relbot.errors import UsageError
-from relbot.install import projects, removal
-from relbot.install.pipeline import check_writable
 from relbot.machine.python import describe
 from relbot.model.receipt import FOLDER, Receipt
 

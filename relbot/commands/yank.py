@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
 def _refresh_site(args: argparse.Namespace, repository: Repository, store: Store) -> None:
     if store.actions is None:
         from relbot.flow.selection import matrix_health
-        from relbot.site.pipeline import refresh_site, site_address
+        from relbot.presentation.site.pipeline import refresh_site, site_address
 
         refresh_site(repository, store, args.store / "site", matrix_health(repository, store))
         console.log(f"Rebuilt {site_address(repository, store)}")

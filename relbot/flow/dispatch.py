@@ -12,7 +12,7 @@ from relbot.planning import schedule
 from relbot.planning.inputs import workflow_inputs
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.planning.targets import BuildTarget
-from relbot.readiness import desk, hosting, toolchains
+from relbot.readiness import checkout, hosting, toolchains
 from relbot.readiness.findings import SetupFinding
 from relbot.stores.base import Run
 from relbot.stores.github.store import GitHubStore
@@ -47,7 +47,7 @@ def dispatch(options: DispatchOptions, repository: Repository, store: GitHubStor
     if build and build.url and build.state in ("published", "running"):
         return _existing(build, matrix)
     inputs = _inputs(options, target, build)
-    if any(finding.id in (desk.UNPUSHED, desk.OTHER_RELBOT) for finding in findings):
+    if any(finding.id in (checkout.UNPUSHED, checkout.OTHER_RELBOT) for finding in findings):
         inputs.pop("tag", None)  # the run will plan from other files, and come to another fingerprint
     if options.dry_run:
         console.log(f"Would start {BUILD_WORKFLOW} in {store.url} with these inputs:")
@@ -63,11 +63,11 @@ def _warn(
     """Shows those findings of `relbot check` that concern this build, and returns them."""
     settings = store.actions.settings
     found = [*toolchains.examine([target], matrix.planner.catalogue), *hosting.runners(settings, [target])]
-    # Without a config, or on another branch than the trial's, the desk says nothing about the run.
-    if repository.document and options.branch in (None, desk.checked_out_branch(repository)):
+    # Without a config, or on another branch than the trial's, this checkout says nothing about the run.
+    if repository.document and options.branch in (None, checkout.checked_out_branch(repository)):
         try:
-            found += [*desk.generated_files(repository), *desk.relbot_pin(repository)]
-            found += desk.unpushed_files(repository, options.branch or settings.default_branch)
+            found += [*checkout.generated_files(repository), *checkout.relbot_pin(repository)]
+            found += checkout.unpushed_files(repository, options.branch or settings.default_branch)
         except UsageError as problem:  # it stops `generate`, but the pushed workflows may be sound
             console.warn(str(problem))
     found = [finding for finding in found if finding.severity != "unknown"]

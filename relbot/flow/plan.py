@@ -41,7 +41,7 @@ def _with_changes(build: MatrixRow, matrix: Matrix) -> MatrixRow:
     if (
         build.state != "due"
         or not build.plan
-        or not (earlier := matrix.history.ledger.in_slot(build.plan.key))
+        or not (earlier := matrix.history.ledger.tags_of(build.plan.key))
     ):
         return build
     try:
@@ -59,7 +59,7 @@ def _own_run_id() -> int | None:
 
 def _an_older_run_has(plan: Plan, matrix: Matrix) -> bool:
     """A run from GitHub's form has no tag, so the workflow's concurrency group cannot hold it back."""
-    other, own = matrix.running.get(plan.key.slot), _own_run_id()
+    other, own = matrix.running.get(plan.key.undated), _own_run_id()
     return other is not None and own is not None and other.id < own
 
 
@@ -69,4 +69,4 @@ def _overtaken_preview(plan: Plan, matrix: Matrix) -> str | None:
     meant = next((ReleaseTag.parse(run.title) for run in matrix.history.runs if run.id == own), None)
     if meant is None or not meant.key.branch_date or matrix.planner.is_fork:
         return None
-    return meant.key.torch.partition(".dev")[0] if meant.key.slot.torch != plan.key.slot.torch else None
+    return meant.key.torch.partition(".dev")[0] if meant.key.undated.torch != plan.key.undated.torch else None

@@ -22,13 +22,13 @@ from relbot.planning.history import read_history
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.planning.queue import by_priority
 from relbot.planning.revisions import revise
+from relbot.presentation.site.pipeline import refresh_site
 from relbot.publish.pipeline import publish
 from relbot.reporting import evidence, watch_notices
 from relbot.reporting.attempts import with_config
 from relbot.reporting.evidence import Evidence
 from relbot.reporting.failures import FailureLog, local_run_name
 from relbot.reporting.issue_text import Attempt
-from relbot.site.pipeline import refresh_site
 from relbot.stores.folder import FolderStore
 from relbot.verify.pipeline import verify
 
@@ -102,7 +102,7 @@ class _Run:
 
     def _attempt(self, plan: Plan) -> int:
         """Builds, verifies and publishes one plan, or reports why not. Returns the exit code."""
-        repository, dist = self._repository, self._store.path / "builds" / str(plan.key.slot)
+        repository, dist = self._repository, self._store.path / "builds" / str(plan.key.undated)
         shutil.rmtree(dist, ignore_errors=True)
         how = replace(self._options.build, out=dist)
         gpu = False if self._options.skip_gpu_test else None

@@ -13,7 +13,7 @@ from relbot.planning.history import read_history
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.planning.planner import Planner
 from relbot.planning.revisions import revise
-from relbot.planning.targets import BuildTarget, Selection
+from relbot.planning.targets import BuildTarget, TargetFilter
 from relbot.planning.torch_choice import TorchChoice
 from relbot.planning.wanted import requested_torch
 from relbot.stores.base import Store
@@ -50,7 +50,7 @@ def open_matrix(repository: Repository, store: Store) -> Matrix:
     """Reads the store's history, while upstream is read in the background."""
     planner = open_planner(repository, store)
     planner.prefetch()
-    planner.targets(Selection())  # a mistake in the config comes before any trouble with the store
+    planner.targets(TargetFilter())  # a mistake in the config comes before any trouble with the store
     return Matrix(planner, store, read_history(store))
 
 
@@ -87,9 +87,9 @@ def one_torch(request: BuildRequest, target: BuildTarget, planner: Planner) -> T
     if request.torch_wheel and request.torch:
         raise UsageError("--torch-wheel already says which torch.", "Leave out --torch.")
     if request.torch_wheel:
-        from relbot.planning.torch_wheel import given_torch
+        from relbot.planning.torch_wheel import prebuilt_torch
 
-        return given_torch(request.torch_wheel, target)
+        return prebuilt_torch(request.torch_wheel, target)
     return requested_torch(planner, target, request.torch)
 
 
@@ -149,7 +149,7 @@ def _targets(request: BuildRequest, repository: Repository, planner: Planner) ->
     if not request.arch:
         repository.require_config()
     targets = planner.targets(
-        Selection(request.arch or None, request.python, request.rocm, request.os, request.torch)
+        TargetFilter(request.arch or None, request.python, request.rocm, request.os, request.torch)
     )
     if not targets:
         raise UsageError(f"The config has no target for {request.os}.", "Add --arch and --python.")

@@ -11,7 +11,7 @@ from relbot.planning.matrix import Matrix, MatrixRow
 
 
 @dataclass(frozen=True)
-class Entry:
+class OtherBuild:
     """A run, a failure or a release that is not a row of the matrix."""
 
     tag: str
@@ -28,19 +28,23 @@ def lag_days(builds: Sequence[MatrixRow], matrix: Matrix) -> list[int | None]:
     ]
 
 
-def outside_matrix(builds: Sequence[MatrixRow], matrix: Matrix) -> list[Entry]:
+def outside_matrix(builds: Sequence[MatrixRow], matrix: Matrix) -> list[OtherBuild]:
     """Builds that somebody dispatched, or that a newer torch has overtaken."""
-    shown = {build.plan.key.slot for build in builds if build.plan}
+    shown = {build.plan.key.undated for build in builds if build.plan}
     running = [
-        Entry(run.title, "running", run.url) for slot, run in matrix.running.items() if slot not in shown
+        OtherBuild(run.title, "running", run.url)
+        for undated, run in matrix.running.items()
+        if undated not in shown
     ]
     failing = matrix.history.failing
     return running + [
-        Entry(one.marker.tag, "failed", one.url) for slot, one in failing.items() if slot not in shown
+        OtherBuild(one.marker.tag, "failed", one.url)
+        for undated, one in failing.items()
+        if undated not in shown
     ]
 
 
-def all_releases(matrix: Matrix) -> list[Entry]:
+def all_releases(matrix: Matrix) -> list[OtherBuild]:
     """Newest torch first. One is superseded by a later one for the same GPUs, Python, ROCm and system."""
     ledger = matrix.history.ledger
     matrix.releases.look_up(ledger.published)
@@ -48,11 +52,11 @@ def all_releases(matrix: Matrix) -> list[Entry]:
     for tag in sorted(ledger.published, key=lambda tag: (Version(tag.key.torch), tag.revision), reverse=True):
         users, url = tag.key.model_copy(update={"torch": ""}), matrix.store.release_url(str(tag))
         if tag in ledger.yanked or matrix.releases.is_gone(tag):
-            entries.append(Entry(str(tag), "yanked" if tag in ledger.yanked else "deleted", url))
+            entries.append(OtherBuild(str(tag), "yanked" if tag in ledger.yanked else "deleted", url))
             continue
         # A final release supersedes the previews before it, but no preview a final release.
         superseded = (users, False) in served or (users, tag.key.preview) in served
-        entries.append(Entry(str(tag), "superseded" if superseded else "current", url))
+        entries.append(OtherBuild(str(tag), "superseded" if superseded else "current", url))
         served.add((users, tag.key.preview))
     return entries
 

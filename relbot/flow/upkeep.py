@@ -7,13 +7,13 @@ from relbot import console
 from relbot.config.loading import Repository
 from relbot.errors import RelbotError, UsageError
 from relbot.planning.matrix import Matrix, MatrixRow
+from relbot.presentation.site.live import last_catalogue
 from relbot.publish import later_notes
 from relbot.reporting import failures, front_page, watch_notices
 from relbot.reporting.issues import IssueWriter
 from relbot.reporting.notices import Noticeboard
 from relbot.reporting.rocm_notices import rocm_notices
 from relbot.reporting.sweep import failed_after_publishing
-from relbot.site.live import last_catalogue
 from relbot.stores.base import ProtectedBranchError, Store
 
 

@@ -68,7 +68,7 @@ def start_on_github(store: Store, *, dry_run: bool = False) -> str | None:
 
 def _unless_unreported(build: MatrixRow, swept: Swept) -> MatrixRow:
     """Holds back a retry that no issue has counted, which would never slow down."""
-    if build.plan and build.state == "due" and (fault := swept.unreported.get(build.plan.key.slot)):
+    if build.plan and build.state == "due" and (fault := swept.unreported.get(build.plan.key.undated)):
         return replace(build, state="waiting", reason="Its last run could not be reported yet.", fault=fault)
     return build
 

@@ -34,7 +34,7 @@ _DEVICE_ID = re.compile(
 
 
 @dataclass(frozen=True)
-class Entry:
+class BundleEntry:
     """One target's code within a bundle, once that is unpacked."""
 
     name: str
@@ -54,7 +54,7 @@ class Located:
 
     offset: int
     length: int
-    entries: tuple[Entry, ...]
+    entries: tuple[BundleEntry, ...]
     compressed: bool
 
 
@@ -104,7 +104,7 @@ def _skip_padding(section: Region, offset: int) -> int:
     return offset
 
 
-def _plain(table: Region, room: int) -> tuple[tuple[Entry, ...], int]:
+def _plain(table: Region, room: int) -> tuple[tuple[BundleEntry, ...], int]:
     """The bundle's entries, and its length. Its entries must lie within `room` bytes."""
     if table.peek(0, len(PLAIN_MAGIC)) != PLAIN_MAGIC:
         raise UnreadableError("its GPU section holds something that is not a bundle")
@@ -117,7 +117,7 @@ def _plain(table: Region, room: int) -> tuple[tuple[Entry, ...], int]:
         if id_length > _MAX_ID:
             raise UnreadableError(f"a GPU bundle has an entry name of {id_length} bytes")
         name = table.read(position + 24, id_length, "a GPU bundle").decode("ascii", "replace")
-        entries.append(Entry(name, offset, size))
+        entries.append(BundleEntry(name, offset, size))
         position += 24 + id_length
         if not size:  # as the host's entry always is
             continue
@@ -127,7 +127,7 @@ def _plain(table: Region, room: int) -> tuple[tuple[Entry, ...], int]:
     return tuple(entries), max(end, position)
 
 
-def _compressed(rest: Region) -> tuple[tuple[Entry, ...], int]:
+def _compressed(rest: Region) -> tuple[tuple[BundleEntry, ...], int]:
     what = "a compressed GPU bundle"
     version, method = rest.unpack("<HH", len(COMPRESSED_MAGIC), what)
     if version not in SIZES_BY_VERSION or method not in (ZLIB, ZSTD):

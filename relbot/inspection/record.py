@@ -16,7 +16,7 @@ _EXAMPLES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class RecordEntry:
     hash: str
     size: str
 
@@ -31,7 +31,7 @@ class Entry:
         return self.hash.rstrip("=") == found.rstrip("=") and self.size in ("", str(size))
 
 
-def read(archive: Archive, folder: str) -> dict[str, Entry] | None:
+def read(archive: Archive, folder: str) -> dict[str, RecordEntry] | None:
     """Reads RECORD, without folders and the files that it cannot list. None if there is no RECORD."""
     if f"{folder}/RECORD" not in archive.files:
         return None
@@ -40,7 +40,7 @@ def read(archive: Archive, folder: str) -> dict[str, Entry] | None:
         for row in filter(None, csv.reader(io.StringIO(archive.text(f"{folder}/RECORD"), newline=""))):
             name, digest, size = row
             if not name.endswith("/") and not _exempt(name, folder):
-                entries[name] = Entry(digest, size)
+                entries[name] = RecordEntry(digest, size)
             if len(entries) > 2 * len(archive.files) + 1000:
                 raise UnreadableError("RECORD lists far more files than the archive has")
     except (csv.Error, ValueError):
@@ -49,7 +49,7 @@ def read(archive: Archive, folder: str) -> dict[str, Entry] | None:
 
 
 def disagreements(
-    entries: Mapping[str, Entry] | None, archive: Archive, folder: str, changed: list[str]
+    entries: Mapping[str, RecordEntry] | None, archive: Archive, folder: str, changed: list[str]
 ) -> Iterator[str]:
     if entries is None:
         yield "it has no RECORD, so installers refuse it."

@@ -56,7 +56,7 @@ class Wheel(File):
         return f"{self.url.partition('#')[0].replace('${', '%24%7B')}#sha256={self.sha256}"
 
 
-class GivenTorch(Record):
+class PrebuiltTorch(Record):
     """Somebody else's torch, which a release of companions was built against."""
 
     name: FileName
@@ -91,7 +91,7 @@ class Build(Record):
     built_at: datetime
     wheels: tuple[Wheel, ...]
     kernels: File | None = None
-    given_torch: GivenTorch | None = None
+    given_torch: PrebuiltTorch | None = None
     sdk: Sdk | None = None
     runtime: ShippedRuntime | None = None
     support: tuple[Wheel, ...] = ()  # the wheels of the kernels and of the recipe's variables
@@ -279,13 +279,13 @@ def _runtime(manifest: Manifest, asset_url: Callable[[str, str], str]) -> Shippe
     return ShippedRuntime(kind=runtime.kind, rocm=runtime.rocm, packages=packages, tag=runtime.tag)
 
 
-def _given_torch(manifest: Manifest) -> GivenTorch | None:
-    given = next((p.given for p in manifest.plan.projects if p.name == TORCH), None)
+def _given_torch(manifest: Manifest) -> PrebuiltTorch | None:
+    given = next((p.prebuilt for p in manifest.plan.projects if p.name == TORCH), None)
     if given is None:
         return None
     url = given.url.partition("#")[0] if _PUBLIC_ADDRESS.fullmatch(given.url) else None
     version = str(parse_wheel_filename(given.name)[1])
-    return GivenTorch(name=given.name, version=version, sha256=given.sha256, url=url)
+    return PrebuiltTorch(name=given.name, version=version, sha256=given.sha256, url=url)
 
 
 def _sdk(manifest: Manifest) -> Sdk | None:

@@ -77,7 +77,7 @@ class BuildKey(Record):
         return Version(self.torch).is_prerelease
 
     @property
-    def slot(self) -> "BuildKey":
+    def undated(self) -> "BuildKey":
         """This key without a branch build's date: all of a branch's builds share one issue and one queue."""
         base, dev, _ = self.torch.partition(".dev")
         return self.model_copy(update={"torch": f"{base}.dev0"}) if dev else self
@@ -154,26 +154,26 @@ class Ledger:
         published = tuple(tag for name in sorted(present) if (tag := ReleaseTag.parse(name)))
         return cls(published, frozenset(tag for tag in published if f"{tag}{YANKED_SUFFIX}" in present))
 
-    def in_slot(self, key: BuildKey) -> list[ReleaseTag]:
+    def tags_of(self, key: BuildKey) -> list[ReleaseTag]:
         """Oldest first."""
-        return self._by_slot.get(key.slot, [])
+        return self._by_undated_key.get(key.undated, [])
 
     def revisions(self, key: BuildKey) -> list[ReleaseTag]:
-        return [tag for tag in self.in_slot(key) if tag.key == key]
+        return [tag for tag in self.tags_of(key) if tag.key == key]
 
     def passed(self, attempt: ReleaseTag) -> ReleaseTag | None:
         """The release that shows this attempt, or a later one at the same build, to have passed."""
-        newest = self.in_slot(attempt.key)[-1:]
+        newest = self.tags_of(attempt.key)[-1:]
         return newest[0] if newest and _age(newest[0]) >= _age(attempt) else None
 
     @cached_property
-    def _by_slot(self) -> dict[BuildKey, list[ReleaseTag]]:
-        slots: dict[BuildKey, list[ReleaseTag]] = {}
+    def _by_undated_key(self) -> dict[BuildKey, list[ReleaseTag]]:
+        by_key: dict[BuildKey, list[ReleaseTag]] = {}
         for tag in sorted(self.published, key=_age):
-            slots.setdefault(tag.key.slot, []).append(tag)
-        return slots
+            by_key.setdefault(tag.key.undated, []).append(tag)
+        return by_key
 
 
 def _age(tag: ReleaseTag) -> tuple[str, int]:
-    """Orders the tags of one slot."""
+    """Orders the tags of one undated key."""
     return tag.key.torch, tag.revision

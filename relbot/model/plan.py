@@ -14,7 +14,7 @@ RuntimeKind = Literal["system", "wheel"]
 Fingerprint = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
 
 
-class Source(Record):
+class GitSource(Record):
     url: str  # a git address or an absolute path
     ref: str  # the tag or branch, for people
     # Exactly one of these two says what to check out.
@@ -41,12 +41,12 @@ class ProjectPlan(Record):
     upstream_version: str
     version: str  # of the wheel, with its label
     fingerprint: Fingerprint
-    source: Source | None = None
+    source: GitSource | None = None
     recipe: ProjectRecipe = Field(default_factory=ProjectRecipe)
     # The wheel of an earlier revision, attached again byte for byte.
     reuse: Download | None = None
     # Somebody else's torch wheel: built against, but not published. A local one has an empty url.
-    given: Download | None = None
+    prebuilt: Download | None = Field(None, alias="given")
 
     @property
     def extra(self) -> bool:

@@ -24,7 +24,7 @@ def _of_project(old: ProjectPlan, new: ProjectPlan) -> Iterator[str]:
         yield f"version {new.upstream_version} replaces {old.upstream_version}"
     elif commits[0] != commits[1]:
         yield "commit `{1:.12}` replaces `{0:.12}`".format(*map(str, commits))
-    if (old.given and old.given.sha256) != (new.given and new.given.sha256):
+    if (old.prebuilt and old.prebuilt.sha256) != (new.prebuilt and new.prebuilt.sha256):
         yield "another wheel is given"
     yield from _of_values("the setting", old.recipe.env, new.recipe.env)
     recipes = (old.recipe, new.recipe)

@@ -9,10 +9,10 @@ from packaging.version import InvalidVersion, Version
 
 from relbot.errors import RemoteError
 from relbot.model.names import AUDIO, TORCH, VISION
-from relbot.model.plan import Source
+from relbot.model.plan import GitSource
 from relbot.planning.torch_choice import TorchChoice
 from relbot.planning.unbuildable import NotYetError
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.upstream.fork import related_commits
 from relbot.upstream.project import declared_version
 from relbot.upstream.view import UpstreamView
@@ -23,7 +23,7 @@ class ProjectSource:
     """The version and commit at which a companion or an extra is built."""
 
     version: Version
-    source: Source
+    source: GitSource
     serves_one_torch: bool = False
     python: SpecifierSet = field(default_factory=SpecifierSet)
 
@@ -38,17 +38,17 @@ def pick_companions(
 
 
 def pick_extra(
-    name: str, torch: Version, catalogue: Catalogue, upstream: UpstreamView, mirror: str | None
+    name: str, torch: Version, catalogue: Recipes, upstream: UpstreamView, mirror: str | None
 ) -> ProjectSource:
     extra = catalogue.extra(name)
     url = upstream.locate(mirror or extra.repository)
     if extra.pin_file:
-        source = Source(url=url, ref=extra.pin_file, pin_file=extra.pin_file)
+        source = GitSource(url=url, ref=extra.pin_file, pin_file=extra.pin_file)
         return ProjectSource(Version(extra.version(torch.base_version)), source)
     found = {}
     for tag, commit in upstream.tags(url).items():
         if (version := _version_of(tag, extra.tags)) and extra.versions.contains(version, prereleases=False):
-            found[version] = Source(url=url, ref=tag, commit=commit)
+            found[version] = GitSource(url=url, ref=tag, commit=commit)
     if not found:
         raise NotYetError(
             f"{url} has no tag that fits the recipe of {name}.", "Drop it from the target's `extras`."
@@ -64,7 +64,7 @@ def _version_of(tag: str, pattern: str | re.Pattern[str] | None) -> Version | No
         return None
 
 
-def _pinned(source: Source, mirror: str | None) -> ProjectSource:
+def _pinned(source: GitSource, mirror: str | None) -> ProjectSource:
     source = source.model_copy(update={"url": mirror or source.url})
     if version := declared_version(source):
         return ProjectSource(version, source)

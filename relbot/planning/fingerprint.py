@@ -10,14 +10,14 @@ import json
 from collections.abc import Iterable, Mapping
 
 from relbot.model.names import BuildKey
-from relbot.model.plan import Source, Toolchain
+from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Download, Kernels, ProjectRecipe
 
 
 def of_platform(key: BuildKey, toolchain: Toolchain) -> str:
     return _digest(
         {
-            "torch": key.slot.torch,
+            "torch": key.undated.torch,
             "archs": key.archs,
             "python": key.python,
             "os": key.os,
@@ -29,7 +29,7 @@ def of_platform(key: BuildKey, toolchain: Toolchain) -> str:
     )
 
 
-def of_project(name: str, version: str, source: Source, recipe: ProjectRecipe, built_on: str) -> str:
+def of_project(name: str, version: str, source: GitSource, recipe: ProjectRecipe, built_on: str) -> str:
     """`built_on` is the platform's fingerprint for torch, and torch's for the rest."""
     return _digest(
         {
@@ -48,7 +48,7 @@ def of_project(name: str, version: str, source: Source, recipe: ProjectRecipe, b
     )
 
 
-def of_given_wheel(wheel: Download, built_on: str) -> str:
+def of_prebuilt_wheel(wheel: Download, built_on: str) -> str:
     return _digest({"given": wheel.sha256, "built_on": built_on})
 
 

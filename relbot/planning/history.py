@@ -22,7 +22,7 @@ class Failing:
 class History:
     ledger: Ledger
     runs: Sequence[Run]  # newest first
-    failing: Mapping[BuildKey, Failing]  # by slot
+    failing: Mapping[BuildKey, Failing]  # by undated key
     issues: Sequence[Issue] | None  # the open failure issues; None if issues are switched off
 
 
@@ -52,7 +52,7 @@ def read_history(store: Store) -> History:
     failing = {}
     for issue in reversed(issues):
         if (marker := FailureMarker.read(issue.body)) and not ledger.passed(marker.build):
-            failing[marker.build.key.slot] = Failing(marker, issue.url)
+            failing[marker.build.key.undated] = Failing(marker, issue.url)
     return History(ledger, runs, failing, issues)
 
 
@@ -61,9 +61,9 @@ def _failing_runs(runs: Sequence[Run], ledger: Ledger, actions: Actions) -> dict
     failed: dict[BuildKey, list[tuple[ReleaseTag, Run]]] = {}
     for tag, run in tagged(runs):
         if run.finished and run.conclusion not in FINE and not ledger.passed(tag):
-            failed.setdefault(tag.key.slot, []).append((tag, run))
+            failed.setdefault(tag.key.undated, []).append((tag, run))
     failing = {}
-    for slot, tries in failed.items():
+    for undated, tries in failed.items():
         tag, run = tries[0]
         verdict = judge(actions, run.id)
         if run.conclusion == "cancelled" and (verdict is None or verdict.cancelled):
@@ -78,5 +78,5 @@ def _failing_runs(runs: Sequence[Run], ledger: Ledger, actions: Actions) -> dict
             failed_at=run.updated_at or run.created_at,
             settings=None if transient or used_this_commit(run) else UNKNOWN_SETTINGS,
         )
-        failing[slot] = Failing(marker, run.url)
+        failing[undated] = Failing(marker, run.url)
     return failing

@@ -28,7 +28,7 @@ def workflow_inputs(build: MatrixRow) -> dict[str, str]:
 
 def command_line(command: str, key: BuildKey, plan: Plan | None = None, *more: str) -> str:
     chosen = {name: value for name, value in selection_of(key, plan).items() if value and value != "linux"}
-    if plan and (wheel := plan.projects[0].given):
+    if plan and (wheel := plan.projects[0].prebuilt):
         chosen["torch-wheel"] = f"{wheel.url}#sha256={wheel.sha256}" if wheel.url else wheel.name
     return shlex.join(
         [

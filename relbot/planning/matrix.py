@@ -148,7 +148,7 @@ class Matrix:
         versions |= {project.name: project.upstream_version for project in plan.projects}
         tag = ReleaseTag(plan.key, next_revision(plan, self.history.ledger), plan.fingerprint)
         build = replace(build, plan=plan, tag=tag, warnings=draft.warnings)
-        if draft.fault and self.history.ledger.in_slot(plan.key):
+        if draft.fault and self.history.ledger.tags_of(plan.key):
             # The main wheels are out, and a revision without the extra would be a step back.
             return replace(build, state="waiting", reason=draft.fault.message, plan=None, fault=draft.fault)
         return build
@@ -175,7 +175,7 @@ class Matrix:
 
     def _tag_of(self, plan: Plan) -> ReleaseTag | None:
         """The newest tag with exactly these inputs."""
-        earlier = reversed(self.history.ledger.in_slot(plan.key))
+        earlier = reversed(self.history.ledger.tags_of(plan.key))
         return next((tag for tag in earlier if tag.fingerprint == plan.fingerprint), None)
 
     def _published(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
@@ -196,7 +196,7 @@ class Matrix:
         )
 
     def _running(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
-        run = self.running.get(plan.key.slot)
+        run = self.running.get(plan.key.undated)
         if run is None:
             return None
         return replace(build, state="running", reason="A run is queued or under way.", url=run.url)
@@ -204,14 +204,14 @@ class Matrix:
     def _paused(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
         if build.target.settings.paused:
             return replace(build, state="waiting", reason="The config pauses this target.")
-        if run := self.cancelled.get(plan.key.slot):
+        if run := self.cancelled.get(plan.key.undated):
             reason = f"Its run was cancelled, so it waits until {pause_ends(run):%Y-%m-%d %H:%M} UTC."
             return replace(build, state="waiting", reason=reason, url=run.url)
         return None
 
     def _failing(self, plan: Plan) -> Failing | None:
         """The last failure, unless something has changed that may mend it."""
-        failing = self.history.failing.get(plan.key.slot)
+        failing = self.history.failing.get(plan.key.undated)
         if failing is None:
             return None
         failed, settings = failing.marker.build, failing.marker.settings
@@ -238,7 +238,7 @@ class Matrix:
     def _yanked_torch(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
         """A new companion must not bring back a torch that was withdrawn."""
         ledger = self.history.ledger
-        for tag in reversed(ledger.in_slot(plan.key)):
+        for tag in reversed(ledger.tags_of(plan.key)):
             if tag not in ledger.yanked:
                 break
             try:
@@ -252,7 +252,7 @@ class Matrix:
         return None
 
     def _too_soon(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
-        earlier = self.history.ledger.in_slot(plan.key)
+        earlier = self.history.ledger.tags_of(plan.key)
         if not earlier or not (day := self._next_week(earlier[-1].key)):
             return None
         reason = f"A branch is rebuilt at most weekly; next on {day}."
@@ -263,16 +263,16 @@ class Matrix:
         return day if day and day > self.planner.today else None
 
     def _held_by_other_python(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
-        own = plan.key.slot
-        for slot, failing in self.history.failing.items():
+        own = plan.key.undated
+        for undated, failing in self.history.failing.items():
             if (
                 failing.marker.transient
-                or slot == own
-                or slot.model_copy(update={"python": own.python}) != own
+                or undated == own
+                or undated.model_copy(update={"python": own.python}) != own
             ):
                 continue
-            if (other := self._sibling(build, slot.python)) and self._failing(other):
-                reason = f"It waits with the build for Python {slot.python}, which failed."
+            if (other := self._sibling(build, undated.python)) and self._failing(other):
+                reason = f"It waits with the build for Python {undated.python}, which failed."
                 return replace(build, state="waiting", reason=reason, url=failing.url)
         return None
 
@@ -288,11 +288,11 @@ class Matrix:
         return None
 
     def _due(self, build: MatrixRow, plan: Plan) -> MatrixRow:
-        if plan.key.slot in self.history.failing:
+        if plan.key.undated in self.history.failing:
             return replace(build, reason="Its inputs or settings changed since it failed.")
         if tag := self._tag_of(plan):
             return replace(build, reason=f"Only the tag of {tag} is here, without its release.")
-        if earlier := self.history.ledger.in_slot(plan.key):
+        if earlier := self.history.ledger.tags_of(plan.key):
             return replace(build, reason=f"Its inputs changed since {earlier[-1]}.")
         return replace(build, reason="Not built yet.")
 

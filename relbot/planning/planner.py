@@ -17,14 +17,14 @@ from relbot.model.runtime import Runtime
 from relbot.model.spelling import LATEST, is_nightly, series
 from relbot.planning import fingerprint, torch_choice
 from relbot.planning.companions import ProjectSource, pick_companions, pick_extra
-from relbot.planning.targets import BuildTarget, Selection, configured_targets, select
+from relbot.planning.targets import BuildTarget, TargetFilter, configured_targets, select
 from relbot.planning.toolchains import choose_toolchain
 from relbot.planning.torch_choice import TorchChoice
 from relbot.planning.unbuildable import NotYetError, UnsupportedError
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.projects import with_archive
 from relbot.recipes.query import Query
-from relbot.runtime import sdk_copy
+from relbot.rocm import sdk_copy
 from relbot.stores.base import Store
 from relbot.upstream import git, sdk_index
 from relbot.upstream.pairing import Pairing
@@ -48,7 +48,7 @@ class Planner:
         """Plans for `repository`. Without a `store`, no published copy of a nightly is known."""
         self.config = repository.config
         self.today = today
-        self.catalogue = Catalogue(repository.data)
+        self.catalogue = Recipes(repository.data)
         self._repository = repository
         self._rehearsal = rehearsal
         self._store = store
@@ -73,7 +73,7 @@ class Planner:
         latest = any(target.rocm == LATEST and target.toolchain != "pip" for target in self.config.targets)
         self.upstream.prefetch(with_rocm=latest)
 
-    def targets(self, selection: Selection) -> list[BuildTarget]:
+    def targets(self, selection: TargetFilter) -> list[BuildTarget]:
         return select(self.configured, selection, self.catalogue)
 
     def requested(self, request: str | None) -> TorchChoice:
@@ -108,7 +108,7 @@ class Planner:
         settings = target.settings
         copy = self.nightly_copy(target)
         toolchain = choose_toolchain(target, self.upstream, self.catalogue, copy)
-        if choice.given:  # somebody else's torch does not load a runtime of ours
+        if choice.prebuilt:  # somebody else's torch does not load a runtime of ours
             toolchain = toolchain.model_copy(update={"runtime": "system"})
         rocm = series(toolchain.rocm) if toolchain.rocm else None
         torch = self.torch_version(choice)
@@ -235,13 +235,13 @@ def _query(target: BuildTarget, choice: TorchChoice, toolchain: Toolchain) -> Qu
 def _torch_project(key: BuildKey, toolchain: Toolchain, choice: TorchChoice, recipe: Recipe) -> ProjectPlan:
     platform = fingerprint.of_platform(key, toolchain)
     version, steps = choice.version.public, recipe.projects[TORCH]
-    if choice.given:
+    if choice.prebuilt:
         return ProjectPlan(
             name=TORCH,
             upstream_version=version,
             version=str(choice.version),
-            fingerprint=fingerprint.of_given_wheel(choice.given, platform),
-            given=choice.given,
+            fingerprint=fingerprint.of_prebuilt_wheel(choice.prebuilt, platform),
+            prebuilt=choice.prebuilt,
         )
     assert choice.source is not None
     return ProjectPlan(

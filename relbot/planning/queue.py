@@ -8,7 +8,7 @@ from relbot.model.names import BuildKey
 from relbot.model.workflow_names import BUILD_JOB
 from relbot.planning.history import tagged
 from relbot.planning.matrix import Matrix, MatrixRow
-from relbot.planning.targets import Selection
+from relbot.planning.targets import TargetFilter
 
 Labels = frozenset[str]
 
@@ -21,7 +21,7 @@ def ready_to_start(builds: Sequence[MatrixRow], matrix: Matrix) -> list[MatrixRo
     if not due:
         return []
     limit = matrix.planner.config.watch.per_runner
-    busy = [_labels_of(slot, matrix) for slot in (*matrix.running, *matrix.cancelled)]
+    busy = [_labels_of(undated, matrix) for undated in (*matrix.running, *matrix.cancelled)]
     in_play = {*busy, *(labels for _, labels in due)}
     machines = _machines(in_play, matrix) if len(in_play) > 1 and len(busy) + len(due) > limit else {}
     chosen = []
@@ -53,7 +53,7 @@ def _machines(wanted: set[Labels], matrix: Matrix) -> dict[Labels, str]:
 
 def _labels_of(key: BuildKey, matrix: Matrix) -> Labels:
     try:
-        return _own_labels(matrix.planner.targets(Selection.of(key))[0].runs_on)
+        return _own_labels(matrix.planner.targets(TargetFilter.of(key))[0].runs_on)
     except UsageError:  # its recipe has gone since the run began
         return frozenset()
 

@@ -9,7 +9,7 @@ from relbot.errors import UsageError
 from relbot.model.markers import FailureMarker
 from relbot.model.plan import Plan
 from relbot.planning.planner import Planner
-from relbot.planning.targets import Selection
+from relbot.planning.targets import TargetFilter
 
 DAILY_RETRIES = 7
 AT_ONCE = datetime.min.replace(tzinfo=UTC)
@@ -43,7 +43,7 @@ def settings_digest(planner: Planner, plan: Plan) -> str:
     """
     config = planner.config
     try:
-        target = planner.targets(Selection.of(plan.key))[0].settings.model_dump(
+        target = planner.targets(TargetFilter.of(plan.key))[0].settings.model_dump(
             exclude=_WHAT_TO_BUILD, exclude_defaults=True
         )
     except UsageError:  # its recipe has gone
@@ -51,7 +51,7 @@ def settings_digest(planner: Planner, plan: Plan) -> str:
     settings = [
         target,
         config.model_dump(exclude=_NO_EFFECT_ON_A_BUILD),  # type: ignore[arg-type]
-        config.relbot_source or __version__,  # with a pin, a desk's own version must not count
+        config.relbot_source or __version__,  # with a pin, the locally installed version must not count
         plan.advice.model_dump(exclude=_ONLY_WORDS),
         plan.kernels and plan.kernels.to_data(),
         [project.recipe.to_data() for project in plan.projects],  # a branch's fingerprint changes by itself

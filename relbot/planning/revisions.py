@@ -43,7 +43,7 @@ def _packed_runtime(earlier: "Manifest", store: Store) -> Runtime | None:
 
 
 def _unchanged(project: ProjectPlan, earlier: "Manifest | None", store: Store) -> ProjectPlan | None:
-    if project.given:
+    if project.prebuilt:
         return project
     if earlier is None or not any(old.fingerprint == project.fingerprint for old in earlier.plan.projects):
         return None

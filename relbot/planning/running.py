@@ -9,7 +9,7 @@ from relbot.model.names import BuildKey, ReleaseTag
 from relbot.model.workflow_names import TitleInputs
 from relbot.planning.history import History, run_name
 from relbot.planning.planner import Planner
-from relbot.planning.targets import Selection
+from relbot.planning.targets import TargetFilter
 from relbot.planning.wanted import requested_torch
 from relbot.stores.base import Run
 
@@ -17,21 +17,21 @@ PAUSE = timedelta(days=1)
 
 
 def running_builds(runs: Sequence[Run], planner: Planner) -> dict[BuildKey, Run]:
-    """The unfinished runs, by slot. Of two runs for one build, the older."""
+    """The unfinished runs, by undated key. Of two runs for one build, the older."""
     unfinished = sorted((run for run in runs if not run.finished), key=lambda run: -run.id)
-    return {key.slot: run for run in unfinished if (key := _key_of(run.title, planner))}
+    return {key.undated: run for run in unfinished if (key := _key_of(run.title, planner))}
 
 
 def cancelled_builds(history: History, planner: Planner, now: datetime) -> dict[BuildKey, Run]:
-    """The runs whose pause still lasts, by slot. One that an issue counts as a failure has none."""
+    """The runs whose pause still lasts, by undated key. One that an issue counts as a failure has none."""
     recent = [run for run in history.runs if not run.finished or pause_ends(run) > now]
     if not any(run.conclusion == "cancelled" for run in recent):
         return {}
-    newest = {key.slot: run for run in reversed(recent) if (key := _key_of(run.title, planner))}
+    newest = {key.undated: run for run in reversed(recent) if (key := _key_of(run.title, planner))}
     reported = {name for failing in history.failing.values() for name in failing.marker.runs}
     return {
-        slot: run
-        for slot, run in newest.items()
+        undated: run
+        for undated, run in newest.items()
         if run.conclusion == "cancelled" and run_name(run.id, run.attempt) not in reported
     }
 
@@ -46,7 +46,7 @@ def _key_of(title: str, planner: Planner) -> BuildKey | None:
     if not (given := TitleInputs.parse(title)):
         return None
     try:
-        selection = Selection(
+        selection = TargetFilter(
             given.arch,
             given.python and spelling.python_version(given.python),
             given.rocm and spelling.rocm_version(given.rocm),

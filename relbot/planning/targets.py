@@ -13,7 +13,7 @@ from relbot.config.schema import Target
 from relbot.errors import UsageError
 from relbot.model.names import BuildKey, OperatingSystem
 from relbot.model.spelling import LATEST, series
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class BuildTarget:
 
 
 @dataclass(frozen=True)
-class Selection:
+class TargetFilter:
     arch: str | None = None
     python: str | None = None
     rocm: str | None = None
@@ -61,11 +61,11 @@ class Selection:
     torch: str | None = None  # chooses between targets that differ in their `torch:`
 
     @classmethod
-    def of(cls, key: BuildKey) -> "Selection":
+    def of(cls, key: BuildKey) -> "TargetFilter":
         return cls(key.arch, key.python, key.rocm, key.os, key.torch)
 
 
-def configured_targets(repository: Repository, catalogue: Catalogue) -> list[BuildTarget]:
+def configured_targets(repository: Repository, catalogue: Recipes) -> list[BuildTarget]:
     found: dict[object, BuildTarget] = {}
     for number, settings in enumerate(repository.config.targets):
         key = "arch"
@@ -100,7 +100,7 @@ def configured_targets(repository: Repository, catalogue: Catalogue) -> list[Bui
 
 
 def select(
-    configured: Sequence[BuildTarget], selection: Selection, catalogue: Catalogue
+    configured: Sequence[BuildTarget], selection: TargetFilter, catalogue: Recipes
 ) -> list[BuildTarget]:
     """Narrow to the selection. What the config lacks is derived from the nearest target, or the defaults."""
     targets = list(configured)
@@ -112,7 +112,7 @@ def select(
             raise UsageError(
                 f"The config has no target for {','.join(archs)}.", "Add --python, such as 3.12."
             )
-        # With a config the runners decide, and not the desk from which a build is dispatched.
+        # With a config the runners decide, and not the machine from which a build is dispatched.
         systems = {target.settings.os for target in configured} or {host.SYSTEM}
         system = selection.os or ("linux" if "linux" in systems else "windows")
         settings = Target(arch=archs, python=(selection.python,), os=system)
@@ -140,7 +140,7 @@ def _for_torch(targets: Sequence[BuildTarget], torch: Version) -> list[BuildTarg
     return [target for target in targets if target in best.values()]
 
 
-def _target(archs: tuple[str, ...], python: str, settings: Target, catalogue: Catalogue) -> BuildTarget:
+def _target(archs: tuple[str, ...], python: str, settings: Target, catalogue: Recipes) -> BuildTarget:
     default = catalogue.default_rocm(archs, settings.toolchain)
     return BuildTarget(archs, python, default and (settings.rocm or default), settings)
 

@@ -11,7 +11,7 @@ from relbot.model.spelling import LATEST, fits_rocm, is_exact, is_nightly, serie
 from relbot.planning.sdk_choice import choose_sdk
 from relbot.planning.targets import BuildTarget
 from relbot.planning.unbuildable import NotYetError
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.upstream.images import image_for
 from relbot.upstream.table import known_releases
@@ -21,7 +21,7 @@ _IMAGES_TO_TRY = 6
 
 
 def choose_toolchain(
-    target: BuildTarget, upstream: UpstreamView, catalogue: Catalogue, copy: Runtime | None = None
+    target: BuildTarget, upstream: UpstreamView, catalogue: Recipes, copy: Runtime | None = None
 ) -> Toolchain:
     """Chooses the target's ROCm. `copy` is our published copy of the nightly that the target names."""
     settings = target.settings
@@ -39,7 +39,7 @@ def choose_toolchain(
     return _installed(target, target.rocm, upstream).model_copy(update={"runtime": settings.runtime})
 
 
-def known_shortfall(target: BuildTarget, catalogue: Catalogue) -> tuple[str, str] | None:
+def known_shortfall(target: BuildTarget, catalogue: Recipes) -> tuple[str, str] | None:
     """The cause and the fix, if the recipes know that the target's ROCm lacks its GPU's code. Offline."""
     recommended, rocm, settings = catalogue.recommended(target.archs), target.rocm, target.settings
     if recommended is None or rocm is None:
@@ -63,7 +63,7 @@ def known_shortfall(target: BuildTarget, catalogue: Catalogue) -> tuple[str, str
     return cause, fix
 
 
-def missing_kernels(target: BuildTarget, rocm: str, catalogue: Catalogue) -> Kernels | None:
+def missing_kernels(target: BuildTarget, rocm: str, catalogue: Recipes) -> Kernels | None:
     """The target's rocBLAS kernels that, by the recipes, AMD's system packages of this ROCm lack."""
     torch, settings = str(max(known_releases(TORCH))), target.settings
     query = Query(target.archs, torch, target.python, rocm, settings.os, drop_rules=settings.drop_rules)

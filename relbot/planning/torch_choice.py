@@ -11,7 +11,7 @@ from packaging.version import Version
 from relbot.config.schema import Watch
 from relbot.errors import RemoteError, UsageError
 from relbot.model.names import AUDIO, TORCH, VISION
-from relbot.model.plan import Source
+from relbot.model.plan import GitSource
 from relbot.model.recipe import Download
 from relbot.model.spelling import torch_version
 from relbot.upstream.project import ProjectRefs, declared_version, find_ref
@@ -25,8 +25,8 @@ class TorchChoice:
     kind: Literal["release", "candidate", "branch"]
     version: Version  # a branch has the version that it leads to
     request: str  # the `--torch` that names it
-    source: Source | None = None
-    given: Download | None = None
+    source: GitSource | None = None
+    prebuilt: Download | None = None
 
 
 Admits = Callable[[Version], bool]
@@ -103,7 +103,7 @@ def _release_branch(refs: ProjectRefs, version: Version) -> TorchChoice:
     return TorchChoice("branch", version, source.ref, source)
 
 
-def _declared(source: Source) -> TorchChoice:
+def _declared(source: GitSource) -> TorchChoice:
     if version := declared_version(source):
         return TorchChoice("branch", version, source.ref, source)
     raise UsageError(f"{source.ref} of {source.url} has no version in version.txt.", "Name another branch.")

@@ -14,7 +14,7 @@ from relbot.planning.targets import BuildTarget
 from relbot.planning.torch_choice import TorchChoice
 
 
-def given_torch(wheel: str, target: BuildTarget) -> TorchChoice:
+def prebuilt_torch(wheel: str, target: BuildTarget) -> TorchChoice:
     """Describes `wheel`, a path or an address that ends in `#sha256=...`, if it suits the target."""
     name, url, sha256 = _remote(wheel) if re.match("https?://", wheel) else _local(Path(wheel))
     try:
@@ -30,7 +30,7 @@ def given_torch(wheel: str, target: BuildTarget) -> TorchChoice:
             f"{name} is not for Python {target.python}.", "Change --python, or give another wheel."
         )
     download = Download(name=name, url=url, sha256=sha256)
-    return TorchChoice("branch" if version.is_prerelease else "release", version, "", given=download)
+    return TorchChoice("branch" if version.is_prerelease else "release", version, "", prebuilt=download)
 
 
 def _local(path: Path) -> tuple[str, str, str]:

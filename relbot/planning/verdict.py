@@ -9,7 +9,7 @@ from relbot.model.workflow_names import RECIPE_STEPS, REPORT_JOB
 from relbot.stores.base import Actions, Job
 
 if TYPE_CHECKING:
-    from relbot.diagnose.explain import Explanation
+    from relbot.client.explain.explanation import Explanation
 
 FINE = ("success", "skipped", "neutral")
 _QUEUE_LIMIT = timedelta(hours=23)  # GitHub ends a job that has waited for 24
@@ -32,7 +32,7 @@ class Verdict:
 
 def judge(actions: Actions, run_id: int) -> Verdict | None:
     """The verdict on the first job that did not pass; None if there is none."""
-    from relbot.diagnose.explain import explain
+    from relbot.client.explain.explanation import explain
 
     failed = (job for job in actions.jobs(run_id) if job.conclusion not in (None, *FINE))
     job = next((job for job in failed if job.name != REPORT_JOB), None)

@@ -9,7 +9,7 @@ from relbot.model.catalogue import Build
 from relbot.model.manifest import Artifact, Manifest
 from relbot.model.names import CHECKSUMS_FILE, CONSTRAINTS_FILE, MANIFEST_FILE, NOTES_FILE
 from relbot.model.runtime import Package
-from relbot.notes import pip_files
+from relbot.presentation.notes import pip_files
 from relbot.stores.base import Store
 
 _CHECKSUM_LINE = re.compile(r"^([0-9a-f]{64})  (\S+)$", re.MULTILINE)

@@ -110,7 +110,7 @@ def _is_superseded(tag: ReleaseTag, ledger: Ledger) -> bool:
     return any(
         other.key.model_copy(update={"torch": tag.key.torch}) == tag.key
         and Version(other.key.torch).release == Version(tag.key.torch).release
-        and (other.key.slot == tag.key.slot or not tag.key.branch_date or not other.key.preview)
+        and (other.key.undated == tag.key.undated or not tag.key.branch_date or not other.key.preview)
         and newness(other.key, other.revision) > newness(tag.key, tag.revision)
         and other not in ledger.yanked
         for other in ledger.published

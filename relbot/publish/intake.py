@@ -75,7 +75,7 @@ def _misfits(manifest: Manifest) -> Iterator[str]:
         if not artifact.name.endswith(_SUFFIXES[artifact.kind]):
             yield f"{artifact.name} does not end in {_SUFFIXES[artifact.kind]}"
     built = Counter(canonicalize_name(wheel.project) for wheel in manifest.wheels)
-    planned = {canonicalize_name(project.name): project for project in plan.projects if not project.given}
+    planned = {canonicalize_name(project.name): project for project in plan.projects if not project.prebuilt}
     yield from (f"a wheel of '{name}' is not planned" for name in built if name not in planned)
     for name, project in planned.items():
         excused = project.extra and project.name in manifest.failed_extras

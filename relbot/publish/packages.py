@@ -16,7 +16,6 @@ from packaging.version import Version
 
 from relbot.environments import sdk
 from relbot.inspection.archive import Archive, open_archive
-from relbot.model import settings_wheel
 from relbot.model.manifest import Manifest
 from relbot.model.names import TORCH
 from relbot.model.plan import Plan
@@ -28,6 +27,7 @@ from relbot.model.runtime import (
     Runtime,
     runtime_tag,
 )
+from relbot.startup import settings_wheel
 
 _OWN_PREFIX = "relbot-"
 
@@ -126,7 +126,7 @@ def _planned_kinds(plan: Plan) -> tuple[str, ...]:
         return ()
     if plan.toolchain.kind == "pip":
         return ("sdk", "sdk-copy")
-    built_here = any(project.name == TORCH and not project.given for project in plan.projects)
+    built_here = any(project.name == TORCH and not project.prebuilt for project in plan.projects)
     return ("wheel",) if plan.toolchain.runtime == "wheel" and built_here else ()
 
 

@@ -10,14 +10,14 @@ from pathlib import Path
 from relbot import console, disk, failure_file
 from relbot.config.schema import Config
 from relbot.errors import CheckError, RelbotError
-from relbot.model import settings_wheel
 from relbot.model.manifest import Failure, Manifest
 from relbot.model.names import FAILURE_FILE, MANIFEST_FILE, Ledger
 from relbot.model.plan import Plan
 from relbot.model.runtime import SETTINGS_PROJECT
-from relbot.notes.commands import public_relbot, reachable_relbot
-from relbot.notes.release import Surroundings, render_notes
+from relbot.presentation.notes.commands import public_relbot, reachable_relbot
+from relbot.presentation.notes.release import Surroundings, render_notes
 from relbot.publish import assets, history, intake, private_index, runtime_release, wheels
+from relbot.startup import settings_wheel
 from relbot.stores.base import NewRelease, Release, Store
 from relbot.stores.builds import as_build
 

@@ -10,9 +10,9 @@ from relbot.model.names import NOTES_FILE
 from relbot.model.runtime import Runtime
 from relbot.model.runtime_release import RUNTIME_FILE, RuntimeRelease
 from relbot.net import NotFoundError
-from relbot.notes.runtime import NOTICES_FILE, runtime_notes, runtime_title
+from relbot.presentation.notes.runtime import NOTICES_FILE, runtime_notes, runtime_title
 from relbot.publish import assets, intake
-from relbot.runtime import sdk_copy
+from relbot.rocm import sdk_copy
 from relbot.stores.base import NewRelease, Store
 
 _MAX_NOTICES = 16 << 20

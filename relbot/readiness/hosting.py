@@ -38,7 +38,7 @@ def _or_unknown(name: str, page: str, look: Callable[[], Iterator[SetupFinding]]
     try:
         return list(look())
     except RemoteError as fault:
-        forbidden = isinstance(fault, ApiError) and not fault.passing
+        forbidden = isinstance(fault, ApiError) and not fault.transient
         other_way = "run this with an administrator's token" if forbidden else "try again later"
         return [SetupFinding(name, fault.message, f"Look at {page}, or {other_way}.", "unknown")]
 

@@ -1,4 +1,4 @@
-"""`relbot check`: looks at the desk, the targets and GitHub, and mends the settings that it is allowed to."""
+"""`relbot check`: checks the checkout, the targets and GitHub, and mends the settings that it may."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
@@ -9,9 +9,9 @@ from relbot.errors import RemoteError
 from relbot.planning import schedule
 from relbot.planning.matrix import MatrixRow
 from relbot.planning.targets import configured_targets
-from relbot.readiness import desk, hosting, toolchains
+from relbot.readiness import checkout, hosting, toolchains
 from relbot.readiness.findings import Repair, SetupFinding
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.stores.github.actions import GitHubActions
 
 UNREADABLE = "repository-unreadable"
@@ -23,16 +23,16 @@ def check(
     plan_builds: Callable[[], Sequence[MatrixRow]],
     today: date,
 ) -> list[SetupFinding]:
-    catalogue = Catalogue(repository.data)
+    catalogue = Recipes(repository.data)
     targets = configured_targets(repository, catalogue)
-    found = [*desk.generated_files(repository), *desk.relbot_pin(repository)]
+    found = [*checkout.generated_files(repository), *checkout.relbot_pin(repository)]
     found += toolchains.examine(targets, catalogue)
     try:
         branch = actions.settings.default_branch
     except RemoteError as fault:
         return [*found, SetupFinding(UNREADABLE, fault.message, fault.remedy, "unknown")]
     found += toolchains.unsupported(plan_builds)
-    found += desk.unpushed_files(repository, branch)
+    found += checkout.unpushed_files(repository, branch)
     found += hosting.examine(actions.settings, targets, pages=repository.config.publish.pages)
     return [*found, *_idle_schedule(actions, today)]
 

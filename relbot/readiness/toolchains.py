@@ -7,12 +7,12 @@ from relbot.planning.matrix import MatrixRow
 from relbot.planning.targets import BuildTarget
 from relbot.planning.toolchains import known_shortfall
 from relbot.readiness.findings import SetupFinding, Severity
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 
 _UNBUILDABLE = "target-unsupported"
 
 
-def examine(targets: Sequence[BuildTarget], catalogue: Catalogue) -> list[SetupFinding]:
+def examine(targets: Sequence[BuildTarget], catalogue: Recipes) -> list[SetupFinding]:
     """What the recipes know, with no network. A runner's own ROCm may not be AMD's, so it gets a warning."""
     found = [
         SetupFinding(

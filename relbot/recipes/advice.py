@@ -8,13 +8,11 @@ from relbot.model.recipe import Advice, Note
 from relbot.recipes import scripts
 from relbot.recipes.cards import Gpu
 from relbot.recipes.schema import Rule
-from relbot.recipes.selection import Selection
+from relbot.recipes.selection import GpuRules
 
 
 class Advisor:
-    def __init__(
-        self, selections: Sequence[Selection], torch_env: Mapping[str, str], data: DataFiles
-    ) -> None:
+    def __init__(self, selections: Sequence[GpuRules], torch_env: Mapping[str, str], data: DataFiles) -> None:
         self._archs = [selection.arch for selection in selections]
         self._rules = [
             (selection, rule)

@@ -17,12 +17,12 @@ from relbot.recipes.inputs import Pins
 from relbot.recipes.library import Library
 from relbot.recipes.query import Query
 from relbot.recipes.schema import Extra, Recommendation, Rule
-from relbot.recipes.selection import Selection, select
+from relbot.recipes.selection import GpuRules, select
 
-__all__ = ["Catalogue", "Extra", "Gpu", "Recommendation"]
+__all__ = ["Extra", "Gpu", "Recipes", "Recommendation"]
 
 
-class Catalogue:
+class Recipes:
     def __init__(self, data: DataFiles) -> None:
         self._data = data
         self._pins = Pins(data)
@@ -88,7 +88,7 @@ class Catalogue:
     def check_rule_ids(self, ids: Sequence[str]) -> None:
         self._library.check_rule_ids([rule_id.lower() for rule_id in ids])
 
-    def _select(self, query: Query) -> list[Selection]:
+    def _select(self, query: Query) -> list[GpuRules]:
         archs = self.archs(query.archs)
         for name in query.extras:
             self.extra(name)

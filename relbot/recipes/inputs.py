@@ -5,7 +5,7 @@ import hashlib
 from relbot.datafiles import DataFiles, Folder
 from relbot.errors import UsageError
 from relbot.model.recipe import Patch, PlacedFile
-from relbot.recipes.reading import Source
+from relbot.recipes.reading import RecipeSource
 from relbot.recipes.schema import Rule
 
 MAX_BYTES = 50 << 20
@@ -32,7 +32,7 @@ class Pins:
         self._data = data
         self._digests: dict[tuple[Folder, str], str] = {}
 
-    def patches(self, source: Source, rule: Rule) -> list[Patch]:
+    def patches(self, source: RecipeSource, rule: Rule) -> list[Patch]:
         return [
             Patch(
                 name=each.name, directory=each.directory, sha256=self._of(source, rule, "patches", each.name)
@@ -40,7 +40,7 @@ class Pins:
             for each in rule.patches
         ]
 
-    def files(self, source: Source, rule: Rule) -> list[PlacedFile]:
+    def files(self, source: RecipeSource, rule: Rule) -> list[PlacedFile]:
         return [
             PlacedFile(
                 target=each.target,
@@ -51,7 +51,7 @@ class Pins:
             for each in rule.files
         ]
 
-    def _of(self, source: Source, rule: Rule, folder: Folder, name: str) -> str:
+    def _of(self, source: RecipeSource, rule: Rule, folder: Folder, name: str) -> str:
         if (folder, name) not in self._digests:
             try:
                 self._digests[folder, name] = digest(read(self._data, folder, name))

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from relbot.errors import UsageError, suggest
 from relbot.model import checks
 from relbot.model.names import MAIN_PROJECTS
-from relbot.recipes.reading import Source
+from relbot.recipes.reading import RecipeSource
 from relbot.recipes.schema import Rule
 
 SAVED_PATCHES = "saved-patches"  # the recipe that `relbot patch` writes
 
 
 class Library:
-    def __init__(self, sources: dict[str, Source]) -> None:
+    def __init__(self, sources: dict[str, RecipeSource]) -> None:
         self.sources = sources
         # A maintainer's files come last, so their GPU or extra takes the place of a bundled one.
         self.gpus = {arch: source for source in sources.values() for arch in source.content.gpus}
@@ -28,7 +28,7 @@ class Library:
             self._lineage(name, ())
         self._check_all_are_used()
 
-    def chain(self, arch: str, extras: Sequence[str] = ()) -> list[Source]:
+    def chain(self, arch: str, extras: Sequence[str] = ()) -> list[RecipeSource]:
         """The files that make up a build, the most general first."""
         roots = [self.gpus[arch], *(self.extras[name] for name in extras)]
         names = dict.fromkeys(name for root in roots for name in self._lineages[root.name])
@@ -47,7 +47,7 @@ class Library:
             if rule_id not in self.rule_ids:
                 raise UsageError(f"There is no rule '{rule_id}' to drop.", suggest(rule_id, self.rule_ids))
 
-    def _amended(self, source: Source, arch: str) -> list[str]:
+    def _amended(self, source: RecipeSource, arch: str) -> list[str]:
         # `gfx1150` means that GPU alone, even where a file of that name serves others too.
         return [name for name in source.content.amends if name == arch or name not in self.gpus]
 
@@ -69,7 +69,7 @@ class Library:
     def _parent(self, name: str) -> str:
         return name if name in self.sources else self.gpus[name].name
 
-    def _check_references(self, source: Source) -> None:
+    def _check_references(self, source: RecipeSource) -> None:
         recipes = {*self.sources, *self.gpus}
         references = {
             "extends": (source.content.extends, recipes, "recipe"),
@@ -89,7 +89,7 @@ class Library:
             if name in MAIN_PROJECTS:
                 raise source.error(("extras", name), f"{name} is always built.", "Remove it from 'extras'.")
 
-    def _check_rules(self, source: Source) -> None:
+    def _check_rules(self, source: RecipeSource) -> None:
         projects = {*MAIN_PROJECTS, *self.extras}
         seen = set()
         for number, rule in enumerate(source.content.rules):
@@ -123,9 +123,9 @@ class Library:
             )
 
 
-def rules_of(chain: Sequence[Source]) -> list[tuple[Source, Rule]]:
+def rules_of(chain: Sequence[RecipeSource]) -> list[tuple[RecipeSource, Rule]]:
     """The chain's rules in order. One with an earlier rule's id takes its place."""
-    rules: dict[str, tuple[Source, Rule]] = {}
+    rules: dict[str, tuple[RecipeSource, Rule]] = {}
     for source in chain:
         for rule_id in source.content.drop:
             rules.pop(rule_id, None)

@@ -8,11 +8,11 @@ from relbot.errors import UsageError
 from relbot.model.recipe import Download, Kernels, PlacedFile, ProjectRecipe, Recipe
 from relbot.recipes.inputs import Pins
 from relbot.recipes.library import SAVED_PATCHES
-from relbot.recipes.selection import Selection
+from relbot.recipes.selection import GpuRules
 
 
 def project_recipe(
-    selections: Sequence[Selection], project: str, env: dict[str, str], pins: Pins
+    selections: Sequence[GpuRules], project: str, env: dict[str, str], pins: Pins
 ) -> ProjectRecipe:
     rules = [(selection, source, rule) for selection in selections for source, rule in selection.of(project)]
     rules.sort(key=lambda each: each[1].name == SAVED_PATCHES)  # also after the rules of a later GPU
@@ -32,7 +32,7 @@ def project_recipe(
     )
 
 
-def _files(selections: Sequence[Selection], project: str, pins: Pins) -> tuple[PlacedFile, ...]:
+def _files(selections: Sequence[GpuRules], project: str, pins: Pins) -> tuple[PlacedFile, ...]:
     placed: dict[str, tuple[str, PlacedFile]] = {}
     for selection in selections:
         own = {
@@ -48,7 +48,7 @@ def _files(selections: Sequence[Selection], project: str, pins: Pins) -> tuple[P
     return tuple(file for _, file in placed.values())
 
 
-def kernels(selections: Sequence[Selection]) -> Kernels | None:
+def kernels(selections: Sequence[GpuRules]) -> Kernels | None:
     """The kernels that the GPUs lack. An archive is used only if all of them name it."""
     needs = {each.arch: rule.kernels for each in selections for _, rule in each.rules if rule.kernels}
     if not needs:

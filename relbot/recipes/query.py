@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Query:
-    archs: Sequence[str]  # as Catalogue.archs returns them
+    archs: Sequence[str]  # as Recipes.archs returns them
     torch: str
     python: str
     rocm: str | None  # a series, or an exact version (always, for the pip SDK)

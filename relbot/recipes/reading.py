@@ -15,7 +15,7 @@ _parsed: dict[str, RecipeFile] = {}  # by content
 
 
 @dataclass(frozen=True)
-class Source:
+class RecipeSource:
     name: str
     path: Path
     content: RecipeFile
@@ -28,7 +28,7 @@ class Source:
         return yamlfile.read(self.path).error(location, message, remedy)
 
 
-def read_all(data: DataFiles) -> dict[str, Source]:
+def read_all(data: DataFiles) -> dict[str, RecipeSource]:
     """Recipes by name: the bundled ones, then the maintainer's, each in order of name."""
     paths: dict[str, Path] = {}
     for path in sorted(data.matching("recipes", "[!.]*").values(), key=lambda path: not _is_bundled(path)):
@@ -39,7 +39,7 @@ def read_all(data: DataFiles) -> dict[str, Source]:
             raise UsageError(f"Both {paths[name]} and {path} exist.", "Keep one of them.")
         paths.pop(name, None)
         paths[name] = path
-    return {name: Source(name, path, _read(path)) for name, path in paths.items()}
+    return {name: RecipeSource(name, path, _read(path)) for name, path in paths.items()}
 
 
 def _is_bundled(path: Path) -> bool:

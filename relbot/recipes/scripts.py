@@ -6,13 +6,13 @@ from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.model.recipe import ScriptCheck
 from relbot.recipes import inputs
-from relbot.recipes.reading import Source
+from relbot.recipes.reading import RecipeSource
 from relbot.recipes.schema import Rule
 
 MAX_BYTES = 64 << 10  # the text travels in every plan and manifest
 
 
-def read_checks(data: DataFiles, source: Source, rule: Rule) -> list[ScriptCheck]:
+def read_checks(data: DataFiles, source: RecipeSource, rule: Rule) -> list[ScriptCheck]:
     try:
         return [
             ScriptCheck(id=entry.id, title=entry.title or entry.id, source=_text(data, entry.script))

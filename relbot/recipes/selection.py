@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from relbot.model.names import MAIN_PROJECTS
 from relbot.recipes.library import Library, rules_of
 from relbot.recipes.query import Query
-from relbot.recipes.reading import Source
+from relbot.recipes.reading import RecipeSource
 from relbot.recipes.schema import Condition, Rule
 from relbot.recipes.values import in_range
 
@@ -15,14 +15,14 @@ _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 
 
 @dataclass(frozen=True)
-class Selection:
+class GpuRules:
     arch: str
-    rules: tuple[tuple[Source, Rule], ...]
+    rules: tuple[tuple[RecipeSource, Rule], ...]
     separators: Mapping[str, str]
     settle: Mapping[str, str]
     placeholders: Mapping[str, str]
 
-    def of(self, project: str) -> list[tuple[Source, Rule]]:
+    def of(self, project: str) -> list[tuple[RecipeSource, Rule]]:
         return [(source, rule) for source, rule in self.rules if project in rule.project]
 
     def fill(self, text: str) -> str:
@@ -34,10 +34,10 @@ def fill(text: str, placeholders: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda match: placeholders.get(match[1], match[0]), text) if "{" in text else text
 
 
-def select(library: Library, query: Query, arch: str) -> Selection:
+def select(library: Library, query: Query, arch: str) -> GpuRules:
     chain = library.chain(arch, query.extras)
     projects = {*MAIN_PROJECTS, *query.extras}
-    return Selection(
+    return GpuRules(
         arch=arch,
         rules=tuple(
             (source, rule)

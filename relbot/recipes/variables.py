@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from relbot.errors import UsageError
 from relbot.recipes.schema import Rule
-from relbot.recipes.selection import Selection
+from relbot.recipes.selection import GpuRules
 from relbot.recipes.values import meaning
 
 
@@ -15,7 +15,7 @@ class Variables:
     warnings: tuple[str, ...]
 
 
-def agree(selections: Sequence[Selection], project: str, overrides: Mapping[str, str]) -> Variables:
+def agree(selections: Sequence[GpuRules], project: str, overrides: Mapping[str, str]) -> Variables:
     wanted = {selection.arch: _set_by(selection, project) for selection in selections}
     settle = {name: value for selection in selections for name, value in selection.settle.items()}
     env, warnings = {}, []
@@ -37,13 +37,13 @@ def agree(selections: Sequence[Selection], project: str, overrides: Mapping[str,
     return Variables(env | _appended(selections, project, env | chosen) | chosen, tuple(warnings))
 
 
-def _set_by(selection: Selection, project: str) -> dict[str, str]:
+def _set_by(selection: GpuRules, project: str) -> dict[str, str]:
     return {
         name: selection.fill(value) for _, rule in selection.of(project) for name, value in rule.env.items()
     }
 
 
-def _appended(selections: Sequence[Selection], project: str, env: Mapping[str, str]) -> dict[str, str]:
+def _appended(selections: Sequence[GpuRules], project: str, env: Mapping[str, str]) -> dict[str, str]:
     """The variables that rules append to: the value first, then each item once."""
     items: dict[str, list[str]] = {}
     for selection in selections:

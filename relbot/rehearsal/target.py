@@ -10,7 +10,7 @@ from relbot.building import environment
 from relbot.building.toolchain.discovery import with_rocm
 from relbot.machine.rocm import Rocm, find_installations
 from relbot.model.names import BACKENDS_WITHOUT_ROCM
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.rehearsal.miniature import THIS_PYTHON, TORCH_VERSION
 
@@ -24,7 +24,7 @@ class Target:
     rocm: Rocm | None = None
     why_no_gpu: str = ""
 
-    def settings(self, catalogue: Catalogue) -> dict[str, object]:
+    def settings(self, catalogue: Recipes) -> dict[str, object]:
         """Keys of the config's target. The recipe's flags stay; what only the real source needs does not."""
         rocm = self.rocm.series if self.rocm else None
         rules = catalogue.rules(Query(self.archs, TORCH_VERSION, THIS_PYTHON, rocm, os=host.SYSTEM))
@@ -36,7 +36,7 @@ class Target:
         return {"rocm": rocm, "rocm-path": self.rocm and str(self.rocm.path), "drop-rules": sorted(unfit)}
 
 
-def choose_target(archs: Sequence[str], catalogue: Catalogue, scratch: Path) -> Target:
+def choose_target(archs: Sequence[str], catalogue: Recipes, scratch: Path) -> Target:
     if archs[0] in BACKENDS_WITHOUT_ROCM:
         return Target(why_no_gpu="" if archs[0] == "cpu" else f"the miniature has no {archs[0]} back end")
     if unknown := set(archs) - {gpu.arch for gpu in catalogue.gpus()}:

@@ -27,8 +27,8 @@ def with_config(attempt: Attempt, planner: Planner, *, by_person: bool, same_con
 
 def _wanted_plan(planner: Planner, key: BuildKey) -> Plan | None:
     for target, choice in wanted_pairs(planner, targets_of(key, planner.configured)):
-        if key.model_copy(update={"torch": planner.torch_version(choice)}).slot == key.slot:
+        if key.model_copy(update={"torch": planner.torch_version(choice)}).undated == key.undated:
             plan = planner.draft(target, choice).plan
-            if plan.key.slot == key.slot:
+            if plan.key.undated == key.undated:
                 return plan
     return None

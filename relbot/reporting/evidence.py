@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relbot import console, disk, text
-from relbot.diagnose.explain import Explanation, explain
+from relbot.client.explain.explanation import Explanation, explain
 from relbot.errors import RelbotError
 from relbot.model.manifest import Failure
 from relbot.model.names import FAILURE_FILE, LOG_FILE

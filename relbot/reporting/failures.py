@@ -27,20 +27,20 @@ class FailureLog:
 
     def has(self, key: BuildKey, run: str) -> bool:
         """Whether the build's issue, open or closed, tells of this run."""
-        known = (self._by_slot or {}).get(key.slot)
+        known = (self._by_undated_key or {}).get(key.undated)
         return known is not None and run in known[1].runs
 
     def record(self, attempt: Attempt) -> Issue | None:
         """None if nothing was written: the step summary then carries the report alone."""
         writer = self._writer
-        issue, previous = (self._by_slot or {}).get(attempt.tag.key.slot, (None, None))
+        issue, previous = (self._by_undated_key or {}).get(attempt.tag.key.undated, (None, None))
         if self.has(attempt.tag.key, attempt.run):
             return issue
         retries = writer.config.watch.retries
         marker = _next_marker(attempt, previous, bool(issue and issue.open), retries)
         title, body = issue_text.title(attempt), issue_text.body(attempt, marker, retries)
         console.add_summary(f"## {title}\n\n{body}")
-        if self._by_slot is not None and not writer.dry_run:
+        if self._by_undated_key is not None and not writer.dry_run:
             try:
                 return writer.write(marker, title, body, issue)
             except IssuesDisabledError:
@@ -49,14 +49,14 @@ class FailureLog:
         return None
 
     @cached_property
-    def _by_slot(self) -> dict[BuildKey, Marked] | None:
+    def _by_undated_key(self) -> dict[BuildKey, Marked] | None:
         """Each build's oldest open issue, else its newest closed one. None if issues are switched off."""
         try:
             known = marked(self._writer.store.issues(FailureMarker.LABEL, closed_too=True))
         except IssuesDisabledError:
             return None
         still_open = [pair for pair in reversed(known) if pair[0].open]
-        return {pair[1].build.key.slot: pair for pair in (*known, *still_open)}
+        return {pair[1].build.key.undated: pair for pair in (*known, *still_open)}
 
 
 def close_passed(writer: IssueWriter, ledger: Ledger, issues: Sequence[Issue] | None = None) -> None:
@@ -69,14 +69,14 @@ def close_passed(writer: IssueWriter, ledger: Ledger, issues: Sequence[Issue] | 
     for issue, marker in marked(issues):
         if release := ledger.passed(marker.build):
             writer.close(issue, f"The build passed: {writer.store.release_url(str(release))}")
-        elif (original := first.setdefault(marker.build.key.slot, issue)) is not issue:
+        elif (original := first.setdefault(marker.build.key.undated, issue)) is not issue:
             writer.close(issue, f"This build already has an issue: {original.url}")
 
 
 def close_unwanted(writer: IssueWriter, matrix: Matrix, wanted: Sequence[MatrixRow]) -> None:
     """Closes the issues of builds that no watch will try again. `wanted` must be the whole matrix."""
     for issue, marker in marked(matrix.history.issues or ()):
-        settled = matrix.history.ledger.passed(marker.build) or marker.build.key.slot in matrix.running
+        settled = matrix.history.ledger.passed(marker.build) or marker.build.key.undated in matrix.running
         if not settled and (reason := _why_unwanted(marker, wanted)):
             writer.close(issue, reason)
 
@@ -87,7 +87,8 @@ def builds_of(key: BuildKey, wanted: Sequence[MatrixRow]) -> list[MatrixRow]:
         build
         for build in wanted
         if targets_of(key, [build.target])
-        and (build.plan.key if build.plan else key.model_copy(update={"torch": build.torch})).slot == key.slot
+        and (build.plan.key if build.plan else key.model_copy(update={"torch": build.torch})).undated
+        == key.undated
     ]
 
 

@@ -10,10 +10,10 @@ from packaging.version import Version
 from relbot import text
 from relbot.errors import RemoteError
 from relbot.model.names import MAIN_PROJECTS, TORCH, ReleaseTag
-from relbot.notes import commands
-from relbot.notes.pip_files import REQUIREMENTS_FILE
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.planning.wanted import targets_of
+from relbot.presentation.notes import commands
+from relbot.presentation.notes.pip_files import REQUIREMENTS_FILE
 
 START, END = "<!-- relbot-table -->", "<!-- /relbot-table -->"
 COMMIT_MESSAGE = "Update the table of wheels"
@@ -44,7 +44,7 @@ class Update:
 def pending_update(root: Path, matrix: Matrix, builds: Sequence[MatrixRow]) -> Update | None:
     """The new table, if the checkout's README has the markers and says something else.
 
-    It holds no date, count or passing state, so that every commit tells a reader something new.
+    It holds no date, count or temporary state, so that every commit tells a reader something new.
     """
     path = find_readme(root) if matrix.store.default_branch else None
     if path is None:
@@ -164,7 +164,7 @@ def _state(build: MatrixRow, matrix: Matrix) -> str:
         return "current"
     if build.target.settings.paused:
         return "paused"
-    if build.plan and build.plan.key.slot in matrix.history.failing:  # also while a fix is being tried
+    if build.plan and build.plan.key.undated in matrix.history.failing:  # also while a fix is being tried
         return f"{build.torch} fails to build"
     if build.state == "unsupported":
         return f"{build.torch} is not supported"

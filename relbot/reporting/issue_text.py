@@ -4,8 +4,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbot import text
-from relbot.model import containers
+from relbot import containers, text
 from relbot.model.markers import FailureMarker
 from relbot.model.names import BuildKey, ReleaseTag
 from relbot.model.plan import Plan
@@ -32,7 +31,7 @@ class Attempt:
 
 
 def title(attempt: Attempt) -> str:
-    key = attempt.tag.key.slot
+    key = attempt.tag.key.undated
     return text.shorten(f"Build failed: {key.title.replace('.dev0', ' preview')}", 250)
 
 

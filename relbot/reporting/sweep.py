@@ -25,7 +25,7 @@ _CANCELLATIONS_IN_A_ROW = 3
 @dataclass
 class Swept:
     changed: bool = False  # whether any issue did
-    unreported: dict[BuildKey, RemoteError] = field(default_factory=dict)  # by slot
+    unreported: dict[BuildKey, RemoteError] = field(default_factory=dict)  # by undated key
 
 
 def sweep(writer: IssueWriter, matrix: Matrix) -> Swept:
@@ -45,7 +45,7 @@ def sweep(writer: IssueWriter, matrix: Matrix) -> Swept:
             log.record(with_config(attempt, matrix.planner, by_person=by_person, same_config=same_config))
             swept.changed = not writer.dry_run
         except RemoteError as fault:
-            swept.unreported[tag.key.slot] = fault
+            swept.unreported[tag.key.undated] = fault
     return swept
 
 
@@ -53,7 +53,7 @@ def failed_after_publishing(matrix: Matrix) -> list[ReleaseTag]:
     """The releases whose own run failed lately all the same, as when the private index was down."""
     ledger = matrix.history.ledger
     failed = (tag for tag, runs in _runs_by_build(matrix) if _failed_lately(runs[0], matrix))
-    return [tag for tag in failed if tag in ledger.in_slot(tag.key) and tag not in ledger.yanked]
+    return [tag for tag in failed if tag in ledger.tags_of(tag.key) and tag not in ledger.yanked]
 
 
 def _last_run_unreported(matrix: Matrix) -> list[tuple[ReleaseTag, list[Run]]]:
@@ -71,7 +71,7 @@ def _runs_by_build(matrix: Matrix) -> list[tuple[ReleaseTag, list[Run]]]:
     """Each build's runs, newest first, with the tag of the newest."""
     builds: dict[BuildKey, tuple[ReleaseTag, list[Run]]] = {}
     for tag, run in tagged(matrix.history.runs):
-        builds.setdefault(tag.key.slot, (tag, []))[1].append(run)
+        builds.setdefault(tag.key.undated, (tag, []))[1].append(run)
     return list(builds.values())
 
 

@@ -6,19 +6,19 @@ from relbot.stores.base import Store
 
 
 def open_store(
-    folder: Path | None, repo: str | None, root: Path, *, dogged: bool = False, anonymous: bool = False
+    folder: Path | None, repo: str | None, root: Path, *, persistent: bool = False, anonymous: bool = False
 ) -> Store:
     """The folder if one is given, else the GitHub repository `repo`, else the one that `root` is a clone of.
 
-    Makes no request and writes nothing. A `dogged` store sits out long outages and rate limits.
+    Makes no request and writes nothing. A `persistent` store sits out long outages and rate limits.
     An `anonymous` one sends no token.
     """
     if folder is not None:
         from relbot.stores.folder import FolderStore
 
         return FolderStore(folder)
-    from relbot.stores.github.faults import BRIEF, DOGGED
+    from relbot.stores.github.faults import BRIEF, PERSISTENT
     from relbot.stores.github.location import locate
     from relbot.stores.github.store import GitHubStore
 
-    return GitHubStore(locate(repo, root), DOGGED if dogged else BRIEF, anonymous=anonymous)
+    return GitHubStore(locate(repo, root), PERSISTENT if persistent else BRIEF, anonymous=anonymous)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from relbot.errors import RemoteError
 from relbot.model.names import AUDIO, VISION
-from relbot.model.plan import Source
+from relbot.model.plan import GitSource
 from relbot.upstream import git
 
 # os|source|project|branch|commit|origin
@@ -14,16 +14,16 @@ _LINE = re.compile(
 )
 
 
-def related_commits(torch: Source) -> dict[str, Source]:
+def related_commits(torch: GitSource) -> dict[str, GitSource]:
     """Empty if this commit has no such file."""
     content = git.read_file(torch.url, torch.commit or torch.ref, "related_commits")
     if content is None:
         return {}
-    pins: dict[str, Source] = {}
+    pins: dict[str, GitSource] = {}
     for line in content.splitlines():
         pin = _LINE.fullmatch(line.strip())
         if pin and pin["project"] in (VISION, AUDIO) and _may_point_at(torch.url, pin["url"]):
-            pins.setdefault(pin["project"], Source(url=pin["url"], ref=pin["ref"], commit=pin["commit"]))
+            pins.setdefault(pin["project"], GitSource(url=pin["url"], ref=pin["ref"], commit=pin["commit"]))
     if missing := [name for name in (VISION, AUDIO) if name not in pins]:
         raise RemoteError(
             f"related_commits on {torch.ref} of {torch.url} has no usable line for {missing[0]}.",

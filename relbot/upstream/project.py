@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from relbot.model.plan import Source
+from relbot.model.plan import GitSource
 from relbot.upstream import git
 
 _TAG = re.compile(r"refs/tags/(v(\d+\.\d+\.\d+)(-rc\d+)?)", re.ASCII)
@@ -16,9 +16,9 @@ _BRANCH = re.compile(r"refs/heads/(release/(\d+\.\d+))", re.ASCII)
 @dataclass(frozen=True)
 class ProjectRefs:
     url: str
-    releases: Mapping[Version, Source]
-    candidates: Mapping[Version, Source]
-    branches: Mapping[Version, Source]  # by X.Y.0
+    releases: Mapping[Version, GitSource]
+    candidates: Mapping[Version, GitSource]
+    branches: Mapping[Version, GitSource]  # by X.Y.0
 
     @property
     def newest_release(self) -> Version:
@@ -40,26 +40,26 @@ class ProjectRefs:
 
 
 def read_project(url: str) -> ProjectRefs:
-    releases: dict[Version, Source] = {}
-    candidates: dict[Version, Source] = {}
-    branches: dict[Version, Source] = {}
+    releases: dict[Version, GitSource] = {}
+    candidates: dict[Version, GitSource] = {}
+    branches: dict[Version, GitSource] = {}
     for ref, commit in git.list_refs(url, ("refs/tags/v", "refs/heads/release/")).items():
         if tag := _TAG.fullmatch(ref):
             found = candidates if tag[3] else releases
-            found[Version(tag[1])] = Source(url=url, ref=tag[1], commit=commit)
+            found[Version(tag[1])] = GitSource(url=url, ref=tag[1], commit=commit)
         elif branch := _BRANCH.fullmatch(ref):
-            branches[Version(f"{branch[2]}.0")] = Source(url=url, ref=branch[1], commit=commit)
+            branches[Version(f"{branch[2]}.0")] = GitSource(url=url, ref=branch[1], commit=commit)
     return ProjectRefs(url, releases, candidates, branches)
 
 
-def find_ref(url: str, name: str) -> Source | None:
+def find_ref(url: str, name: str) -> GitSource | None:
     """Any branch or tag, by its whole name."""
     spellings = (f"refs/heads/{name}", f"refs/tags/{name}")
     refs = git.list_refs(url, spellings)
-    return next((Source(url=url, ref=name, commit=refs[ref]) for ref in spellings if ref in refs), None)
+    return next((GitSource(url=url, ref=name, commit=refs[ref]) for ref in spellings if ref in refs), None)
 
 
-def declared_version(source: Source) -> Version | None:
+def declared_version(source: GitSource) -> Version | None:
     """What version.txt says, less the `a0` that it carries even on release tags."""
     content = git.read_file(source.url, source.commit or source.ref, "version.txt") or ""
     match = re.match(r"\s*(\d+(?:\.\d+){2,3})", content, re.ASCII)

@@ -52,7 +52,7 @@ def find_rocm(manifest: Manifest) -> Rocm | None:
     found = find_installations(Path(plan.toolchain.rocm_path) if plan.toolchain.rocm_path else None)
     if fitting := [rocm for rocm in found if rocm.series == plan.key.rocm]:
         return fitting[0]
-    if plan.projects[0].given:  # somebody else's torch may bundle its ROCm
+    if plan.projects[0].prebuilt:  # somebody else's torch may bundle its ROCm
         return None
     seen = f"only {', '.join(rocm.version for rocm in found)}" if found else "none"
     raise RunnerError(

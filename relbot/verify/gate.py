@@ -47,7 +47,7 @@ def admit(manifest: Manifest, dist: Path, packages: Packages, log: Log) -> Admit
     """Inspects the wheels as a set. A faulty extra is set aside, and any other problem raises."""
     plan = manifest.plan
     _refuse(packages.problems)
-    expected = [project.name for project in plan.projects if not project.extra and not project.given]
+    expected = [project.name for project in plan.projects if not project.extra and not project.prebuilt]
     inspection = inspect_wheels(
         [dist / wheel.name for wheel in manifest.wheels], plan.key.gpus, expected=expected
     )
@@ -74,7 +74,7 @@ def admit(manifest: Manifest, dist: Path, packages: Packages, log: Log) -> Admit
     )
 
 
-def given_torch(
+def prebuilt_torch(
     given: Download, chosen: Path | None, companions: Sequence[InspectedWheel], folder: Path
 ) -> InspectedWheel:
     """Finds the torch that the companions were built against. It is not inspected, but must fit them."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from relbot.errors import CheckError
 from relbot.model.manifest import Manifest
-from relbot.runtime import kernel_archive, kernels
+from relbot.rocm import kernel_archive, kernels
 
 
 def unpack(manifest: Manifest, dist: Path, target: Path) -> dict[str, str]:

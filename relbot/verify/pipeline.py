@@ -17,7 +17,7 @@ from relbot.model.checks import EXCUSABLE, GPU_USABLE, IMPORT, SHIPPED_RUNTIME, 
 from relbot.model.manifest import Manifest, Verification
 from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE, BuildKey
 from relbot.model.runtime import KERNELS_PROJECT, SETTINGS_PROJECT, Package
-from relbot.runtime import gaps
+from relbot.rocm import gaps
 from relbot.stores.private_files import FetchPrivate
 from relbot.verify import conditions, gate, kernels, packages
 from relbot.verify.prober import Log
@@ -81,8 +81,8 @@ def _verify(
         beside = packages.gather(manifest, dist, fetch)
         admitted = gate.admit(manifest, dist, beside, venv.log)
         wheels = list(admitted.main)
-        if given := plan.projects[0].given:
-            wheels.insert(0, gate.given_torch(given, torch_wheel, wheels, venv.folder))
+        if given := plan.projects[0].prebuilt:
+            wheels.insert(0, gate.prebuilt_torch(given, torch_wheel, wheels, venv.folder))
     gpu = conditions.find_gpu(plan) if on_gpu and plan.key.gpus else None
     rocm = conditions.find_rocm(manifest)
     env = conditions.variables(gpu, rocm, venv.folder / "home")

@@ -5,7 +5,7 @@ import re
 import time
 
 from relbot import console
-from relbot.diagnose.explain import explain
+from relbot.client.explain.explanation import explain
 from relbot.errors import BuildError, RemoteError
 from relbot.model.workflow_names import BUILD_JOB, PREFLIGHT_COMMAND
 from relbot.planning.verdict import FINE

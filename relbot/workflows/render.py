@@ -12,10 +12,11 @@ from typing import TypeVar
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from relbot import containers
 from relbot.config.loading import Repository
 from relbot.datafiles import BUNDLED
 from relbot.errors import UsageError
-from relbot.model import containers, workflow_names
+from relbot.model import workflow_names
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
 from relbot.workflows import schedule, source, templates
 from relbot.yamlfile import Location

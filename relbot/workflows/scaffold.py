@@ -11,7 +11,7 @@ from relbot.config.schema import Config, Target
 from relbot.datafiles import BUNDLED, DataFiles
 from relbot.errors import UsageError
 from relbot.model.spelling import is_nightly
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.workflows import files, source, templates
 from relbot.workflows.origin import Origin
 
@@ -19,7 +19,7 @@ ISSUE_FORMS = Path(".github/ISSUE_TEMPLATE")  # relbot's own serve every reposit
 
 
 def first_target(
-    catalogue: Catalogue, archs: tuple[str, ...], pythons: Sequence[str], rocm: str | None
+    catalogue: Recipes, archs: tuple[str, ...], pythons: Sequence[str], rocm: str | None
 ) -> Target:
     """A target with the toolchain that serves these GPUs, or with the runner's own `rocm` if one is given."""
     target = Target(arch=archs, python=tuple(pythons))

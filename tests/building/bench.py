@@ -10,7 +10,7 @@ from pathlib import Path
 
 from relbot.model.manifest import Failure, Manifest
 from relbot.model.names import BuildKey
-from relbot.model.plan import Plan, ProjectPlan, Source, Toolchain
+from relbot.model.plan import GitSource, Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import ProjectRecipe
 from relbot.rehearsal import history
 from relbot.rehearsal.miniature import THIS_PYTHON
@@ -39,7 +39,7 @@ class Bench:
             shutil.copytree(TREES / tree, folder, dirs_exist_ok=True)
         hipify = {} if trees else {"tools/amd_build/build_amd.py": "open('hipified', 'a').write('once')"}
         write(folder, {"name.txt": name, **hipify, **(files or {})})
-        return Source(url=str(folder), ref="main", commit=history.commit(folder, "Work"))
+        return GitSource(url=str(folder), ref="main", commit=history.commit(folder, "Work"))
 
     def project(self, name, source=None, *, version=None, **recipe):
         return ProjectPlan(

@@ -8,15 +8,16 @@ import pytest
 
 from relbot.building import shell
 from relbot.building.sources import edits, hipify
+from relbot.building.sources.discarding import discard_tree
 from relbot.building.sources.tracked_tree import TrackedTree
-from relbot.building.workfolder.layout import WorkDir
 from relbot.datafiles import DataFiles
 from relbot.errors import BuildError
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.rehearsal import history
 from relbot.rehearsal.miniature import THIS_PYTHON, create_upstream
 from relbot.stores.folder import FolderStore
+from relbot.workfolder.layout import WorkDir
 from tests.building.bench import write
 from tests.support.miniature import hip_rocm
 from tests.support.tools import need_tool
@@ -233,7 +234,7 @@ def test_saved_patches_come_after_all_other_amendments(tmp_path):
         rules = f"schema: 1\namends: {other}\nrules: [{{id: {name}, patches: {name}.patch}}]\n"
         diff = f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+new\n"
         write(tmp_path, {f"recipes/{name}.yml": rules, f"patches/{name}.patch": diff})
-    recipe = Catalogue(DataFiles(tmp_path)).resolve(Query(["gfx906"], "2.16.0", THIS_PYTHON, "7.2"))
+    recipe = Recipes(DataFiles(tmp_path)).resolve(Query(["gfx906"], "2.16.0", THIS_PYTHON, "7.2"))
     names = [patch.name for patch in recipe.projects["torch"].patches]
     assert names[-3:] == ["tuning.patch", "further.patch", "saved-patches.patch"]
 
@@ -265,7 +266,7 @@ def test_a_tree_of_an_earlier_relbot_loses_no_edit(tmp_path):
     os.utime(tmp_path / "src/torch/old.c", (1, 1))
     os.utime(tmp_path / "state/torch/tree", (2, 2))
     write(tmp_path, {f"src/torch/{HIP}": "mine"})
-    work.discard_tree("torch")
+    discard_tree(work, "torch")
     assert [path.read_text() for path in work.edits.rglob("*") if path.is_file()] == ["mine"]
 
 
@@ -359,7 +360,7 @@ def test_one_gpu_file_is_compiled_alone_and_the_build_carries_on_with_its_patch(
     assert "mended_twice" in (root / "kernel.hip").read_text()
 
     assert relbot("patch", "fix-kernel", "--work-dir", bench.work).code == 0
-    recipe = Catalogue(DataFiles(bench.root)).resolve(Query(["gfx906"], "2.16.0", THIS_PYTHON, "7.2"))
+    recipe = Recipes(DataFiles(bench.root)).resolve(Query(["gfx906"], "2.16.0", THIS_PYTHON, "7.2"))
     manifest = bench.build(plan([patch for patch in recipe.projects["torch"].patches if "fix" in patch.name]))
     assert "Carrying on" in bench.log and "kernel.hip.o" not in bench.log
     assert b"mended_twice" in bench.member(manifest, "torch", "libtorch_hip.so")

@@ -7,18 +7,17 @@ import time
 import pytest
 
 from relbot import process
-from relbot.building import environment, wheels
-from relbot.building.costs import Meter
+from relbot.building import environment, pruning, wheels
 from relbot.building.limits import GB
-from relbot.building.log import BuildLog
 from relbot.building.options import BuildOptions
 from relbot.building.pipeline import build
 from relbot.building.sources import build_files
-from relbot.building.workfolder import pruning
-from relbot.building.workfolder.layout import WorkDir
 from relbot.datafiles import DataFiles
 from relbot.errors import BuildError
 from relbot.inspection.wheels import inspect_wheels
+from relbot.workfolder.costs import Meter
+from relbot.workfolder.layout import WorkDir
+from relbot.workfolder.log import BuildLog
 from tests.building.bench import write
 from tests.support.tools import ROOT
 
@@ -142,7 +141,7 @@ def test_a_terminal_gets_a_bar_and_the_log_every_line(tmp_path, verbose):
     import subprocess
 
     script = (
-        "import os, sys, pathlib; from relbot.building.log import BuildLog\n"
+        "import os, sys, pathlib; from relbot.workfolder.log import BuildLog\n"
         f"from relbot import console; console.set_verbose({verbose})\n"
         "lines = 'for n in 1 2 3; do echo \"[$n/3] Compiling $n\"; echo note $n; done'\n"
         "BuildLog(pathlib.Path(sys.argv[1])).run(['sh', '-c', lines], os.environ, pathlib.Path())"

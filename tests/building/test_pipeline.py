@@ -10,7 +10,7 @@ import pytest
 from relbot import disk
 from relbot.building import limits
 from relbot.model.manifest import Manifest
-from relbot.model.plan import Source
+from relbot.model.plan import GitSource
 from relbot.model.recipe import Download
 from relbot.rehearsal.miniature import create_upstream
 from relbot.stores.base import NewRelease
@@ -166,13 +166,13 @@ def test_extras_are_pinned_by_torch_relabelled_and_allowed_to_fail(bench):
     pinned = bench.repository("triton")
     bench.repository("triton", files={"backend.py": "raise SystemExit('not the pinned commit')"})
     torch = bench.project("torch", bench.repository("torch", files={"pins/triton.txt": pinned.commit + "\n"}))
-    by_pin = Source(url=pinned.url, ref="pinned", pin_file="pins/triton.txt")
+    by_pin = GitSource(url=pinned.url, ref="pinned", pin_file="pins/triton.txt")
     hook = "raise SystemExit(os.getcwd() + '/x.c:1:1: error: see /usr/include/y.h')"
     manifest = bench.build(
         bench.plan(
             torch,
             bench.project("bitsandbytes", env={"FAKE_HOOK": hook}),
-            bench.project("gone", Source(url=str(bench.root / "nowhere"), ref="v1", commit="1" * 40)),
+            bench.project("gone", GitSource(url=str(bench.root / "nowhere"), ref="v1", commit="1" * 40)),
             bench.project("unpinned", by_pin.model_copy(update={"pin_file": "pins/absent.txt"})),
             bench.project("triton", by_pin, env={"FAKE_VERSION": "3.9.0+git123"}),
         )
@@ -200,7 +200,7 @@ def earlier(bench):
 
 
 def test_a_given_torch_is_built_against_and_left_out(bench, earlier):
-    torch = bench.project("torch").model_copy(update={"source": None, "given": download(earlier, "")})
+    torch = bench.project("torch").model_copy(update={"source": None, "prebuilt": download(earlier, "")})
     plan = bench.plan(torch, bench.project("torchvision", env={"FAKE_HOOK": "import torch"}))
     assert "--torch-wheel" in bench.attempt(plan).err
     assert bench.attempt(plan, "--torch-wheel", bench.root / "plan.json").code == 5

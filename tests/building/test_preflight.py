@@ -14,7 +14,7 @@ from relbot.building.preflight.problems import Problems
 from relbot.building.sources import build_files
 from relbot.building.toolchain import discovery
 from relbot.errors import BuildError, MachineError, RemoteError, UsageError
-from relbot.model.plan import Source, Toolchain
+from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Kernels, Patch
 from relbot.recipes import inputs
 from tests.building.bench import fake_rocm, write
@@ -290,7 +290,7 @@ def test_the_real_load_hip_is_read_rightly(tmp_path):
 
 def test_a_dry_run_without_sources_says_what_the_machine_lacks_and_what_it_left_out(bench, monkeypatch):
     monkeypatch.setenv("RELBOT_SYSROOT", str(bench.root / "no machine"))
-    remote = Source(url="https://git.invalid/pytorch", ref="v2.16.0", commit="a" * 40)
+    remote = GitSource(url="https://git.invalid/pytorch", ref="v2.16.0", commit="a" * 40)
     env = {f"USE_PART_{number}": "0" for number in range(30)}
     projects = [bench.project(name, remote, env=env) for name in ("torch", "torchvision")]
     plan = bench.plan(*projects, arch="gfx906", rocm="7.2", toolchain=fake_rocm(bench.root / "rocm"))

@@ -171,7 +171,7 @@ def test_a_torch_that_needs_a_runtime_cannot_be_given(bench, plan):
     (torch,) = bench.build(plan).wheels
     wheel = shutil.copy(bench.out / torch.name, bench.root)
     given = plan.projects[0].model_copy(
-        update={"given": Download(name=torch.name, url="", sha256=torch.sha256)}
+        update={"prebuilt": Download(name=torch.name, url="", sha256=torch.sha256)}
     )
     toolchain = plan.toolchain.model_copy(update={"runtime": "system"})
     companions = {"projects": (given, bench.project("torchaudio")), "toolchain": toolchain}

@@ -7,9 +7,9 @@ from relbot.datafiles import DataFiles
 from relbot.errors import CheckError
 from relbot.model.plan import Toolchain
 from relbot.model.runtime import Package, Runtime
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
-from relbot.runtime import sdk_copy
+from relbot.rocm import sdk_copy
 from tests.support.sdk import LICENCE, NIGHTLY, SdkIndex
 
 
@@ -21,7 +21,7 @@ def amd():
 
 def plan_for(bench, amd, arch, rocm, **fields):
     query = Query(archs=(arch,), torch="2.16.0", python="3.12", rocm=rocm, toolchain="pip")
-    recipe = Catalogue(DataFiles()).resolve(query).projects["torch"]
+    recipe = Recipes(DataFiles()).resolve(query).projects["torch"]
     torch = bench.project("torch", env=recipe.env, files=recipe.files)
     toolchain = Toolchain(kind="pip", rocm=rocm, index=amd.url)
     return bench.plan(torch, arch=arch, rocm=rocm[:4], toolchain=toolchain, **fields)

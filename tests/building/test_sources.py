@@ -14,7 +14,7 @@ from relbot.building import environment
 from relbot.building.sources import mirrors
 from relbot.building.sources.checkout import check_out, resolve_url
 from relbot.errors import BuildError, RemoteError
-from relbot.model.plan import Source
+from relbot.model.plan import GitSource
 from relbot.rehearsal import history
 from tests.building.bench import write
 
@@ -146,7 +146,7 @@ def test_ctrl_c_during_a_stalled_fetch_ends_git(bench):
         url = f"http://127.0.0.1:{stalled.getsockname()[1]}/leaf"
         repository(bench, "top", {".gitmodules": (top / ".gitmodules").read_text().replace("../leaf", url)})
         build = bench.start(
-            bench.plan(bench.project("torch", Source(url=str(top), ref="main", commit=head(top))))
+            bench.plan(bench.project("torch", GitSource(url=str(top), ref="main", commit=head(top))))
         )
         with stalled.accept()[0] as connection:
             build.send_signal(signal.SIGTERM)

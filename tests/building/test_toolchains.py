@@ -9,7 +9,7 @@ from relbot.building.preflight import examination
 from relbot.building.preflight.problems import Problems
 from relbot.building.toolchain import windows
 from relbot.errors import BuildError
-from relbot.model.plan import Source
+from relbot.model.plan import GitSource
 from tests.building.bench import write
 
 
@@ -39,7 +39,7 @@ def test_without_visual_studio_the_remedy_names_the_workload(tmp_path):
 def test_only_a_build_without_rocm_that_names_its_compiler_does_without_it(bench, tmp_path, monkeypatch):
     monkeypatch.delenv("VCINSTALLDIR", raising=False)
     base = {"PROGRAMFILES(X86)": str(tmp_path)}
-    source = Source(url="unused", ref="main", commit="0" * 40)
+    source = GitSource(url="unused", ref="main", commit="0" * 40)
     named, unnamed = bench.project("torch", source, env={"CC": "gcc"}), bench.project("torchvision", source)
     assert windows.compiler_environment(bench.plan(named), base, tmp_path) == base
     for plan in (bench.plan(named, unnamed), bench.plan(named, arch="gfx1151", rocm="7.2")):

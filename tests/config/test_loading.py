@@ -3,7 +3,7 @@ import pytest
 from relbot.config import loading
 from relbot.errors import UsageError
 from relbot.planning.targets import configured_targets
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 
 PLAIN = "targets:\n  - arch: gfx906\n    python: ['3.10']\n    rocm: '7.10'\n"
 
@@ -17,9 +17,7 @@ def read(tmp_path, monkeypatch):
     def run(content, name="relbot.yml"):
         (tmp_path / ".github" / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         repository = loading.load()
-        return [
-            (t.arch, t.python, t.rocm) for t in configured_targets(repository, Catalogue(repository.data))
-        ]
+        return [(t.arch, t.python, t.rocm) for t in configured_targets(repository, Recipes(repository.data))]
 
     return run
 

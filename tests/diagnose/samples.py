@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ruamel.yaml import YAML
 
-from relbot.diagnose.explain import explain
+from relbot.client.explain.explanation import explain
 from tests.support.tools import ROOT
 
 LOGS = ROOT / "tests/data/logs"

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relbot.diagnose.explain import explain
-from relbot.diagnose.reading import BLOCK
+from relbot.client.explain.explanation import explain
+from relbot.client.explain.reading import BLOCK
 from tests.diagnose.samples import explained, ids, provoked
 
 PROGRESS = "[12/8000] Building CXX object caffe2/CMakeFiles/torch_cpu.dir/Exception.cpp.o\n"

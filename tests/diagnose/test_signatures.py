@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from relbot.diagnose import signatures
+from relbot.client.explain import signatures
 from tests.diagnose.samples import SAMPLES, explained, ids, provoked
 from tests.support.tools import ROOT
 

@@ -1,7 +1,7 @@
 import pytest
 
-from relbot.doctor.privacy import anonymous
-from relbot.doctor.report import checks_as_markdown
+from relbot.client.doctor.privacy import anonymous
+from relbot.client.doctor.report import checks_as_markdown
 from relbot.model.manifest import CheckResult, Measurement, Verification
 
 

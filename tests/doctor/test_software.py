@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from relbot.doctor import trial
-from relbot.doctor.trial import try_torch
+from relbot.client.doctor import trial
+from relbot.client.doctor.trial import try_torch
 from relbot.model.receipt import CONSTRAINTS_PATH, KERNELS_PATH, RECEIPT_PATH, STARTUP_FILE
 from tests.doctor.conftest import OURS
 from tests.support.machines import kernel_set, library_for, write_files

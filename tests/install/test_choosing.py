@@ -8,7 +8,7 @@ from relbot.model.plan import ProjectPlan
 from relbot.model.receipt import Receipt
 from relbot.model.recipe import Download
 from relbot.model.runtime import LibraryGap
-from relbot.runtime import gaps
+from relbot.rocm import gaps
 from relbot.stores.folder import FolderStore
 from relbot.stores.github.faults import RateLimitError
 from tests.support.downloads import make_release, packed_runtime, sdk_build, withdraw
@@ -98,7 +98,7 @@ def test_when_nothing_fits_the_nearest_are_explained(publish, install):
 
 GIVEN = Download(name="torch-2.10.0+theirs-py3-none-any.whl", url="", sha256="0" * 64)
 THEIR_TORCH = ProjectPlan(
-    name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, given=GIVEN
+    name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, prebuilt=GIVEN
 )
 
 
@@ -203,5 +203,5 @@ def test_a_rate_limit_during_a_download_keeps_its_remedy(publish, install, monke
         raise RateLimitError("download the file", 403, 600)
 
     publish()
-    monkeypatch.setattr("relbot.install.sources.Source.save", refuse)
+    monkeypatch.setattr("relbot.client.install.sources.ReleaseSource.save", refuse)
     assert "The environment was not changed. Try again in 10 minutes." in install(code=3).err

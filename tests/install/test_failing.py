@@ -11,8 +11,8 @@ from relbot import net
 from relbot.commands import install as command
 from relbot.datafiles import DataFiles
 from relbot.machine.python import describe
-from relbot.recipes.catalogue import Catalogue
-from relbot.site.pipeline import build_site
+from relbot.presentation.site.pipeline import build_site
+from relbot.recipes.catalogue import Recipes
 from relbot.stores.folder import FolderStore
 from tests.support import downloads
 from tests.support.downloads import sdk_build
@@ -33,7 +33,7 @@ def nothing_changes(environment, tmp_path, monkeypatch):
 
 def serve(web):
     url = f"{web.url}/site/"
-    build_site(FolderStore(Path("store")), web.root / "site", catalogue=Catalogue(DataFiles()), site_url=url)
+    build_site(FolderStore(Path("store")), web.root / "site", catalogue=Recipes(DataFiles()), site_url=url)
     return url
 
 

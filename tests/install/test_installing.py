@@ -141,7 +141,9 @@ def test_companions_bring_their_torch(publish, install, environment, web):
     name, content, _ = wheel("torch", "2.10.0+theirs")
     (web.root / name).write_bytes(content)
     given = Download(name=name, url=f"{web.url}/{name}", sha256=sha256(content))
-    torch = ProjectPlan(name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, given=given)
+    torch = ProjectPlan(
+        name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, prebuilt=given
+    )
     publish(projects=["torchvision"], plan={"projects": (torch,)})
     install()
     assert environment.versions == {"torch": "2.10.0+theirs", "torchvision": OURS["torchvision"]}

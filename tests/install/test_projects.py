@@ -12,12 +12,12 @@ import pytest
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 
+from relbot.client.install import projects, pyproject
+from relbot.client.install.projects import Project
 from relbot.errors import UsageError
-from relbot.install import projects, pyproject
-from relbot.install.projects import Project
 from relbot.model.catalogue import Build
 from relbot.model.recipe import Advice
-from relbot.notes import project_entries
+from relbot.presentation.notes import project_entries
 from tests.support.downloads import amd_runtime, make_release, packed_runtime, wheel
 from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, Environment
 from tests.support.tools import need_tool

@@ -4,7 +4,7 @@ import pytest
 
 from relbot.datafiles import DataFiles
 from relbot.machine import gpus
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_the_tenth_node_comes_after_the_ninth(machine):
 
 
 def test_the_recipes_agree_on_what_is_integrated(machine):
-    known = Catalogue(DataFiles()).gpus()
+    known = Recipes(DataFiles()).gpus()
     for gpu in known:
         machine.add_gpu(gpu.arch)
     assert [(gpu.arch, gpu.integrated) for gpu in gpus.find_gpus()] == [

@@ -8,8 +8,8 @@ import pytest
 from relbot.model.catalogue import Build
 from relbot.model.plan import ProjectPlan
 from relbot.model.recipe import Advice, Download
-from relbot.notes.pip_files import requirements_txt
-from relbot.notes.release import Surroundings, render_notes
+from relbot.presentation.notes.pip_files import requirements_txt
+from relbot.presentation.notes.release import Surroundings, render_notes
 from tests.support.downloads import add_release, sdk_build, sha256, wheel
 from tests.support.machines import Machine
 from tests.support.tools import find_tool, need_tool
@@ -57,7 +57,9 @@ def test_companions_get_the_torch_that_they_were_built_against(web, environment,
     name, content, _ = wheel("torch", "2.10.0+theirs")
     (web.root / name).write_bytes(content)
     given = Download(name=name, url=f"{web.url}/{quote(name)}" * has_address, sha256=sha256(content))
-    torch = ProjectPlan(name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, given=given)
+    torch = ProjectPlan(
+        name="torch", upstream_version="2.10.0", version="", fingerprint="0" * 8, prebuilt=given
+    )
     install, *_ = commands(web, projects=("torchvision", "torchaudio"), plan={"projects": (torch,)})
     if not has_address:
         assert environment.paste(install).returncode and environment.versions == {}

@@ -12,8 +12,8 @@ from relbot.model.manifest import CheckResult, Measurement, Requirements, Toolch
 from relbot.model.recipe import Advice, Note
 from relbot.model.runtime import LibraryGap
 from relbot.model.yank import MAX_REASON, with_banner, yank_reason
-from relbot.notes.pip_files import constraints_txt
-from relbot.notes.release import Surroundings, render_notes
+from relbot.presentation.notes.pip_files import constraints_txt
+from relbot.presentation.notes.release import Surroundings, render_notes
 from tests.support.downloads import ON_A_CARD, make_release, packed_runtime
 
 REPOSITORY = "https://example.org/acme/wheels"

@@ -3,7 +3,7 @@
 import pytest
 
 from relbot.model.names import BuildKey
-from relbot.model.plan import Source, Toolchain
+from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Patch, ProjectRecipe
 from relbot.planning import fingerprint
 from relbot.stores.folder import FolderStore
@@ -105,6 +105,6 @@ def test_the_fingerprint_is_a_stored_format():
     )
     platform = fingerprint.of_platform(key, Toolchain(rocm="7.2"))
     torch = fingerprint.of_project(
-        "torch", "2.10.0", Source(url="u", ref="r", commit="a" * 40), recipe, platform
+        "torch", "2.10.0", GitSource(url="u", ref="r", commit="a" * 40), recipe, platform
     )
     assert (platform, torch, fingerprint.of_release([torch], None)) == ("86d4471e", "53214e78", "7151b6ed")

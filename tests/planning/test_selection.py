@@ -3,8 +3,8 @@ import json
 import pytest
 
 from relbot.datafiles import DataFiles
-from relbot.planning.targets import Selection, select
-from relbot.recipes.catalogue import Catalogue
+from relbot.planning.targets import TargetFilter, select
+from relbot.recipes.catalogue import Recipes
 
 
 @pytest.fixture(autouse=True)
@@ -50,9 +50,9 @@ def test_options_narrow_the_matrix_or_add_to_it(plan, arguments, cells):
 )
 def test_a_gpu_that_the_config_lacks_is_for_the_runners_system(monkeypatch, desk, runners, asked, planned):
     monkeypatch.setattr("relbot.host.SYSTEM", desk)
-    catalogue = Catalogue(DataFiles())
-    configured = [select([], Selection("cpu", "3.12", os=system), catalogue)[0] for system in runners]
-    (target,) = select(configured, Selection("gfx1100", "3.12", os=asked), catalogue)
+    catalogue = Recipes(DataFiles())
+    configured = [select([], TargetFilter("cpu", "3.12", os=system), catalogue)[0] for system in runners]
+    (target,) = select(configured, TargetFilter("gfx1100", "3.12", os=asked), catalogue)
     assert target.settings.os == planned
 
 

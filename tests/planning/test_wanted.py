@@ -144,7 +144,7 @@ def test_a_given_torch_wheel_is_built_against_and_not_built(saved_plan, tmp_path
     wheel.write_bytes(b"a wheel")
     made = saved_plan("--arch", "cpu", "--python", "3.12", "--torch-wheel", wheel)
     assert versions(made) == ["2.6.0", "0.21.0+cpu", "2.6.0+cpu"]
-    assert (made.projects[0].source, made.projects[0].given.name) == (None, wheel.name)
+    assert (made.projects[0].source, made.projects[0].prebuilt.name) == (None, wheel.name)
     assert wheel.as_posix() not in made.to_json()
 
 

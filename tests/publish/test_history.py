@@ -11,8 +11,8 @@ from relbot.model.names import Ledger
 from relbot.model.recipe import Advice, Note
 from relbot.model.runtime_release import RuntimeRelease
 from relbot.model.yank import yank_reason
+from relbot.presentation.site.collecting import collect
 from relbot.publish import later_notes, yanking
-from relbot.site.collecting import collect
 from relbot.stores.folder import FolderStore
 from tests.publish.builds import edit_manifest, make_dist
 from tests.support.downloads import ON_A_CARD, WITHOUT_A_CARD, add_release, withdraw

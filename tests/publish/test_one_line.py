@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from relbot.model.recipe import Advice
-from relbot.notes import commands
+from relbot.presentation.notes import commands
 from tests.publish.builds import make_dist
 from tests.site.conftest import build as build_site
 from tests.support.downloads import amd_runtime, packed_runtime, wheel

@@ -11,7 +11,7 @@ from relbot.model.recipe import Advice
 from relbot.model.runtime import Package
 from relbot.model.runtime_release import RuntimeRelease
 from relbot.planning.revisions import revise
-from relbot.runtime import sdk_copy
+from relbot.rocm import sdk_copy
 from relbot.stores.builds import read_build
 from relbot.stores.folder import FolderStore
 from tests.publish.builds import edit_manifest, make_dist

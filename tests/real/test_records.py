@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from relbot.diagnose.explain import explain
+from relbot.client.explain.explanation import explain
 from relbot.model.manifest import Manifest
 from tests.support.tools import ROOT
 

@@ -5,12 +5,12 @@ import re
 
 from relbot.datafiles import DataFiles
 from relbot.recipes.cards import CardIndex
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from tests.support.tools import ROOT
 
 DATA = ROOT / "tests/data/cards"
 SPELLINGS = json.loads((DATA / "spellings.json").read_bytes())
-CARDS = CardIndex(Catalogue(DataFiles()).gpus())
+CARDS = CardIndex(Recipes(DataFiles()).gpus())
 
 
 def answer(typed):

@@ -3,7 +3,7 @@ from textwrap import dedent
 import pytest
 
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 
 
@@ -30,6 +30,6 @@ def resolve(tmp_path):
     """Resolves with whatever the test has written to recipes/, patches/ and files/."""
 
     def resolve_recipe(arch="gfx906", torch="2.10.0", rocm="7.2", python="3.12", **more):
-        return Catalogue(DataFiles(tmp_path)).resolve(Query(arch.split(","), torch, python, rocm, **more))
+        return Recipes(DataFiles(tmp_path)).resolve(Query(arch.split(","), torch, python, rocm, **more))
 
     return resolve_recipe

@@ -12,7 +12,7 @@ from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.model.checks import GPU_CHECKS
 from relbot.recipes import reading
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.library import Library
 from relbot.recipes.query import Query
 from relbot.upstream.table import known_releases
@@ -36,12 +36,12 @@ def patches(recipe):
 
 
 def test_the_catalogue_is_whole():
-    assert [gpu.arch for gpu in Catalogue(DataFiles()).gpus()] == OLD_GPUS + NEW_GPUS
+    assert [gpu.arch for gpu in Recipes(DataFiles()).gpus()] == OLD_GPUS + NEW_GPUS
 
 
 @pytest.mark.parametrize("arch", [*OLD_GPUS, *NEW_GPUS, "cpu", "vulkan"])
 def test_every_recipe_resolves_for_every_torch(arch):
-    catalogue = Catalogue(DataFiles())
+    catalogue = Recipes(DataFiles())
     extras = ("bitsandbytes", "triton")
     for torch, (rocm, os, toolchain) in itertools.product([*known_releases("torch"), "3.0.0rc1"], SETUPS):
         recipe = catalogue.resolve(Query([arch], str(torch), "3.12", rocm, os, toolchain, extras))
@@ -62,7 +62,7 @@ def test_every_recipe_resolves_for_every_torch(arch):
 
 
 def test_any_two_gpus_can_share_a_wheel():
-    catalogue = Catalogue(DataFiles())
+    catalogue = Recipes(DataFiles())
     for pair in itertools.combinations(OLD_GPUS + NEW_GPUS, 2):
         env = catalogue.resolve(Query(pair, "2.10.0", "3.12", "7.2")).projects["torch"].env
         assert set(env["PYTORCH_ROCM_ARCH"].split(";")) == set(pair)
@@ -215,7 +215,7 @@ def test_extras_are_opt_in(resolve):
 
 
 def test_version_rules_of_the_extras():
-    catalogue = Catalogue(DataFiles())
+    catalogue = Recipes(DataFiles())
     triton, bitsandbytes = catalogue.extra("triton"), catalogue.extra("bitsandbytes")
     torches = ["2.6.0", "2.7.0", "2.7.1", "2.10.0rc1", "2.13.0", "3.0.0"]
     assert list(map(triton.version, torches)) == ["3.2.0", "3.3.0", "3.3.1", "3.6.0", "3.7.1", "3.9.0"]
@@ -225,7 +225,7 @@ def test_version_rules_of_the_extras():
 
 
 def test_default_rocm():
-    default = Catalogue(DataFiles()).default_rocm
+    default = Recipes(DataFiles()).default_rocm
     assert [default([arch]) for arch in ("gfx803", "gfx906", "cpu", "vulkan")] == ["6.4", "7.2", None, None]
     assert default(["gfx803", "gfx906"]) == "7.2"
     assert default(["gfx1010"], "pip") == "10.1"
@@ -267,7 +267,7 @@ def test_rocjpeg_is_off_where_vision_may_have_it(resolve):
     ],
 )
 def test_the_recommended_rocm_needs_no_kernels_and_has_no_doubts(resolve, archs, toolchain, rocm):
-    chosen = Catalogue(DataFiles()).recommended([archs])
+    chosen = Recipes(DataFiles()).recommended([archs])
     assert (chosen.toolchain, chosen.rocm) == (toolchain, rocm)
     recipe = resolve(archs, "2.16.0", rocm, toolchain=toolchain, runtime=chosen.runtime)
     assert recipe.kernels is None

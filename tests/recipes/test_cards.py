@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from tests.recipes.card_names import SPELLINGS, answer
 
-CATALOGUE = Catalogue(DataFiles())
+CATALOGUE = Recipes(DataFiles())
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_maintainers_recipe_adds_cards_and_settles_names(tmp_path):
         "extends: gfx90c\n"
         "gpus:\n  gfx902: {cards: [Radeon Vega 8]}\n  gfx1250: {cards: [Radeon RX 10800 XT]}\n"
     )
-    mine = Catalogue(DataFiles(tmp_path))
+    mine = Recipes(DataFiles(tmp_path))
     for typed in ("AMD Radeon Vega 8 Graphics", "Ryzen 5 3400G", "1002:15d8"):
         assert mine.archs([typed]) == ("gfx902",)
     for typed in ("XFX Radeon RX 10800 XT 32GB", "rx10800", "gfx1250"):

@@ -6,7 +6,7 @@ from relbot import host
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.recipes import reading
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 
 
 def env(recipe):
@@ -67,7 +67,7 @@ def test_a_new_gpu_and_a_new_extra(write, resolve, tmp_path):
           - {id: tool, project: tool, steps: ["{python} gen.py 'a b' {arch}", [make], [make]], note: Hello}
         """,
     )
-    catalogue = Catalogue(DataFiles(tmp_path))
+    catalogue = Recipes(DataFiles(tmp_path))
     assert (catalogue.archs(["bc250"]), catalogue.default_rocm(["gfx1013"])) == (("gfx1013",), "7.10")
     assert catalogue.extra("tool").repository == "/srv/git/tool"
     recipe = resolve("gfx1013", extras=["tool"])

@@ -10,14 +10,14 @@ from relbot.datafiles import DataFiles
 from relbot.errors import CheckError
 from relbot.machine.rocm import Rocm
 from relbot.model.manifest import Manifest
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.rehearsal import downloader
 from relbot.rehearsal.target import Target, choose_target
 from relbot.stores.folder import FolderStore
 from tests.support.miniature import hip_rocm
 
-CATALOGUE = Catalogue(DataFiles())
+CATALOGUE = Recipes(DataFiles())
 
 
 @pytest.fixture(autouse=True)

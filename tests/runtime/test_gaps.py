@@ -3,7 +3,7 @@
 import pytest
 
 from relbot.errors import CheckError
-from relbot.runtime import gaps
+from relbot.rocm import gaps
 from tests.inspection.samples import library_with, plain_bundle, sample, section_of
 from tests.support.machines import kernel_set, kpack, library_for, write_files
 

@@ -11,7 +11,7 @@ import pytest
 
 from relbot.model.names import BuildKey
 from relbot.model.plan import Plan, ProjectPlan
-from relbot.runtime import kernel_wheel, kernels
+from relbot.rocm import kernel_wheel, kernels
 from tests.support.machines import kernel_set, write_files
 
 TORCH = ProjectPlan(name="torch", upstream_version="2.10.0", version="2.10.0+label", fingerprint="0" * 8)

@@ -6,8 +6,8 @@ import pytest
 
 from relbot.errors import CheckError, UsageError
 from relbot.inspection.findings import UnreadableError
-from relbot.runtime import kernel_archive as archives
-from relbot.runtime import kernels
+from relbot.rocm import kernel_archive as archives
+from relbot.rocm import kernels
 from tests.inspection.samples import compressed_bundle, plain_bundle, sample
 from tests.support.machines import Machine, code_object, kernel_archive, kernel_names, kernel_set, write_files
 

@@ -10,7 +10,7 @@ import zstandard
 from elftools.elf.elffile import ELFFile
 
 from relbot.inspection.reading import read_binary
-from relbot.runtime.packing import linking, thinning
+from relbot.rocm.packing import linking, thinning
 from tests.support.tools import ROOT, need_tool
 
 SAMPLES = ROOT / "tests/data/gpu-code"

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from relbot.cli import main
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from relbot.rehearsal.miniature import THIS_PYTHON
 from relbot.rehearsal.target import choose_target
 from relbot.stores.folder import FolderStore
@@ -28,7 +28,7 @@ class Example:
     def __init__(self, folder, site_url, reason="Sums of more than a million numbers are wrong."):
         miniature.hip_rocm()
         self.folder, self.store = folder, FolderStore.create(folder / "store", rehearsal=True)
-        recipes = Catalogue(DataFiles())
+        recipes = Recipes(DataFiles())
         target = choose_target(["gfx906"], recipes, folder)
         assert target.rocm, target.why_no_gpu
         self.rocm = target.rocm.series

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from relbot.model.status import Cell
-from relbot.site import rendering
+from relbot.presentation.site import rendering
 from tests.site.conftest import build
 from tests.support.downloads import add_release, make_release, withdraw
 
@@ -93,7 +93,7 @@ def test_a_withdrawal_reaches_a_reused_catalogue(hub, index, tmp_path):
     assert catalogue(tmp_path / "out")["builds"][0]["yanked"] == "Black images."
 
 
-def test_a_passing_fault_fails_the_run_rather_than_drop_a_release(hub, relbot, tmp_path):
+def test_a_transient_fault_fails_the_run_rather_than_drop_a_release(hub, relbot, tmp_path):
     manifest = publish(hub)
     hub.fail(403, "GET", "manifest.json")
     outcome = relbot("index", "--out", "out")

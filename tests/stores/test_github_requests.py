@@ -115,7 +115,7 @@ def test_a_failed_read_is_never_taken_for_nothing(hub, read, fault):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_read_gets_over_a_passing_fault(hub, fault):
+def test_a_read_gets_over_a_transient_fault(hub, fault):
     hub.add_release(TAG)
     hub.fail(fault, times=2)
     assert hub.store().tags() == {TAG}

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from relbot import wheelfile
-from relbot.model import settings_wheel
 from relbot.model.catalogue import Build
 from relbot.model.manifest import (
     Artifact,
@@ -22,12 +21,13 @@ from relbot.model.manifest import (
     Verification,
 )
 from relbot.model.names import MAIN_PROJECTS, YANKED_SUFFIX, BuildKey
-from relbot.model.plan import Plan, ProjectPlan, Source, Toolchain
+from relbot.model.plan import GitSource, Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice
 from relbot.model.runtime import RUNTIME_PROJECT, Package, Runtime, runtime_tag
 from relbot.model.yank import with_banner
-from relbot.notes import pip_files
-from relbot.runtime import kernel_wheel
+from relbot.presentation.notes import pip_files
+from relbot.rocm import kernel_wheel
+from relbot.startup import settings_wheel
 from relbot.stores.folder import ReleaseRecord
 
 NOW = datetime(2026, 1, 22, tzinfo=UTC)
@@ -145,7 +145,7 @@ def make_release(
         needs = requires if project == "torch" else [f"torch=={torch}"]
         name, assets[name], assets[f"{name}.metadata"] = wheel(project, version, *needs, tag=wheel_tag)
         artifacts.append(_artifact(name, assets[name], "wheel", project=project, version=version))
-        source = Source(url=f"https://example.org/{project}", ref=f"v{upstream}", commit="a" * 40)
+        source = GitSource(url=f"https://example.org/{project}", ref=f"v{upstream}", commit="a" * 40)
         planned.append(
             ProjectPlan(
                 name=project, upstream_version=upstream, version=version, fingerprint="0" * 8, source=source

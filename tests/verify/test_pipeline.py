@@ -70,12 +70,12 @@ def dist(tmp_path):
     return folder
 
 
-def seal(dist, given=None, fields=None, **changes):
+def seal(dist, prebuilt=None, fields=None, **changes):
     """Write the manifest for the files in `dist`, with `fields` of its own and `changes` to its plan."""
     projects = [
         ProjectPlan(name=n, upstream_version="2", version=VERSION, fingerprint="0" * 8) for n in MAIN_PROJECTS
     ]
-    projects[0] = projects[0].model_copy(update={"given": given})
+    projects[0] = projects[0].model_copy(update={"prebuilt": prebuilt})
     key = BuildKey(torch="2.10.0", rocm="7.2", archs=("gfx906",), python=PYTHON)
     plan = Plan(
         revision=1, fingerprint="0" * 8, projects=projects, **{"key": key, "gpu_test": False, **changes}

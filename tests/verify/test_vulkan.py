@@ -6,7 +6,7 @@ from relbot.machine import vulkan
 from relbot.model.checks import VULKAN_CHECKS
 from relbot.model.names import MAIN_PROJECTS, BuildKey
 from relbot.model.recipe import Advice, ScriptCheck
-from relbot.notes.release import Surroundings, render_notes
+from relbot.presentation.notes.release import Surroundings, render_notes
 from tests.notes.test_text import REPOSITORY, as_build
 from tests.support.vulkan import no_driver, only_mesas_software_driver
 from tests.verify.test_pipeline import PYTHON, failure, index, manifest, seal, transient, wheel  # noqa: F401

@@ -12,7 +12,7 @@ from relbot import text, yamlfile
 from relbot.datafiles import DataFiles
 from relbot.model.names import ReleaseTag
 from relbot.planning import planner
-from relbot.recipes.catalogue import Catalogue
+from relbot.recipes.catalogue import Recipes
 from tests.support.github_standin import payloads
 from tests.support.github_standin.messages import Request
 from tests.support.github_standin.openapi import blank
@@ -57,7 +57,7 @@ def remember_pure_results(monkeypatch):
     read = yamlfile.read
     by_content = cache(lambda path, content: read(path))
     monkeypatch.setattr(yamlfile, "read", lambda path: by_content(path, path.read_bytes()))
-    monkeypatch.setattr(planner, "Catalogue", lambda data: _bundled_catalogue())
+    monkeypatch.setattr(planner, "Recipes", lambda data: _bundled_catalogue())
     monkeypatch.setattr(ReleaseTag, "parse", cache(ReleaseTag.parse))
     monkeypatch.setattr(text, "one_line", cache(text.one_line))
     monkeypatch.setattr(text, "prose", cache(text.prose))
@@ -65,7 +65,7 @@ def remember_pure_results(monkeypatch):
 
 @cache
 def _bundled_catalogue():
-    catalogue, resolved = Catalogue(DataFiles()), {}
+    catalogue, resolved = Recipes(DataFiles()), {}
     resolve = catalogue.resolve
     catalogue.resolve = lambda query: (
         resolved.get(repr(query)) or resolved.setdefault(repr(query), resolve(query))

@@ -106,8 +106,8 @@ class Simulation:
         if "\ntrue\n" in self._output.read_text():
             assert self._relbot("watch", "--refresh").code == 0
         markers = [FailureMarker.read(issue.body) for issue in self.hub.issues]
-        slots = [marker.build.key.slot for marker in markers if marker]
-        assert len(slots) == len(set(slots))
+        by_key = [marker.build.key.undated for marker in markers if marker]
+        assert len(by_key) == len(set(by_key))
 
     def edit_an_issue(self):
         """As a person might, without meaning to steer anything."""

@@ -62,9 +62,9 @@ def test_every_wanted_build_is_published_once(sim, hub, world, record_property):
     _previews_are_weekly([plan.key for plan in plans if plan.key.preview and plan.key.arch == "gfx906"])
     titles = [issue.title for issue in hub.issues]
     assert len(titles) == len(set(titles))
-    failed = {ReleaseTag.parse(run.title).key.slot for run in hub.runs if run.conclusion != "success"}
+    failed = {ReleaseTag.parse(run.title).key.undated for run in hub.runs if run.conclusion != "success"}
     markers = [FailureMarker.read(issue.body) for issue in hub.issues]
-    assert {marker.build.key.slot for marker in markers if marker} == failed
+    assert {marker.build.key.undated for marker in markers if marker} == failed
     assert len(failed) >= 5
     notices = {
         "ROCm 7.14 is out",

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from relbot import containers
 from relbot.inspection.wheels import inspect_wheels
-from relbot.model import containers
 from relbot.model.manifest import Failure, Manifest
 from relbot.rehearsal import history
 from tests.support import debian, miniature

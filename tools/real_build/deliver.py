@@ -19,8 +19,8 @@ from relbot.building.toolchain.discovery import system_name
 from relbot.machine.rocm import find_installations
 from relbot.model.checks import find_excuse
 from relbot.model.manifest import Manifest
-from relbot.runtime import gaps
-from relbot.runtime.packing import runtime_wheel
+from relbot.rocm import gaps
+from relbot.rocm.packing import runtime_wheel
 from tests.support.github_standin import GitHubStandIn
 from tools.null_gpu.build import build as build_null_gpu
 

@@ -12,14 +12,14 @@ from relbot.building.provisioning import Provisioned
 from relbot.building.toolchain import discovery, sdk
 from relbot.building.toolchain.compiler_cache import compiler_command
 from relbot.building.wheels import Wheel
-from relbot.model import settings_wheel
 from relbot.model.manifest import Artifact, Manifest, StepCost, ToolchainSeen
 from relbot.model.names import MANIFEST_FILE, TORCH
 from relbot.model.runtime import Package
+from relbot.startup import settings_wheel
 
 
 @dataclass(frozen=True)
-class Made:
+class BuiltWheel:
     """One project's wheel."""
 
     built: Wheel  # what later projects are built against
@@ -28,11 +28,14 @@ class Made:
 
 
 def deliver(
-    provisioned: Provisioned, made: Mapping[str, Made], failed_extras: dict[str, str], preflight: StepCost
+    provisioned: Provisioned,
+    made: Mapping[str, BuiltWheel],
+    failed_extras: dict[str, str],
+    preflight: StepCost,
 ) -> Manifest:
     context, packed = provisioned.context, provisioned.runtime
     plan, out = context.plan, context.options.out
-    wheels = {name: one.finished for name, one in made.items() if not plan.project(name).given}
+    wheels = {name: one.finished for name, one in made.items() if not plan.project(name).prebuilt}
     artifacts = [wheel.artifact(name) for name, wheel in wheels.items()]
     files = [wheel.path for wheel in wheels.values()]
     if packed and not packed.package.url:

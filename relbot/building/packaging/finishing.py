@@ -8,18 +8,18 @@ from pathlib import Path
 
 from relbot import __version__, disk, host, wheelfile
 from relbot.building.context import BuildContext
-from relbot.building.costs import Meter
 from relbot.building.packaging.packed_runtime import PackedRuntime, loader_env
 from relbot.building.toolchain import discovery
-from relbot.building.workfolder import wheel_cache
-from relbot.building.workfolder.layout import digest
 from relbot.inspection.knowledge import knowledge
 from relbot.model.manifest import StepCost
 from relbot.model.names import TORCH
 from relbot.model.plan import Plan
-from relbot.runtime.packing import licences, linking
-from relbot.runtime.packing.linking import Library
-from relbot.runtime.packing.runtime_wheel import PACKAGE
+from relbot.rocm.packing import licences, linking
+from relbot.rocm.packing.linking import Library
+from relbot.rocm.packing.runtime_wheel import PACKAGE
+from relbot.workfolder import wheel_cache
+from relbot.workfolder.costs import Meter
+from relbot.workfolder.layout import digest
 
 
 def finish(

@@ -4,19 +4,18 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from relbot import host
-from relbot.building import environment
+from relbot import host, process
 from relbot.building.context import BuildContext
-from relbot.building.costs import Meter
 from relbot.building.toolchain import discovery
-from relbot.building.workfolder import wheel_cache
-from relbot.building.workfolder.layout import digest
 from relbot.errors import BuildError
 from relbot.machine.rocm import Rocm, library_folders
 from relbot.model.manifest import StepCost
 from relbot.model.recipe import Download
 from relbot.model.runtime import MAX_FILE_BYTES, Package, Runtime, runtime_tag
-from relbot.runtime.packing import runtime_wheel
+from relbot.rocm.packing import runtime_wheel
+from relbot.workfolder import wheel_cache
+from relbot.workfolder.costs import Meter
+from relbot.workfolder.layout import digest
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,9 @@ class PackedRuntime:
 def obtain(context: BuildContext, rocm: Rocm) -> PackedRuntime:
     if reused := context.plan.reused_runtime:
         download = Download.model_validate(reused.packages[0].to_data())
-        return PackedRuntime(reused, wheel_cache.published(context.work, context.options, download))
+        return PackedRuntime(
+            reused, wheel_cache.published(context.work, download, context.options.fetch_private)
+        )
     if host.WINDOWS:
         raise BuildError("relbot packs no runtime wheel on Windows.", "Set 'toolchain: pip' for this target.")
     wheel, cost = _packed(context, rocm)
@@ -58,23 +59,23 @@ def obtain(context: BuildContext, rocm: Rocm) -> PackedRuntime:
 def loader_env(context: BuildContext) -> dict[str, str]:
     """An environment in which the loader finds all that the build linked to."""
     rocm = context.tools.rocm
-    return environment.prepend(
+    return process.prepend_paths(
         context.tools.env, "LD_LIBRARY_PATH", library_folders(rocm.path) if rocm else []
     )
 
 
 def _packed(context: BuildContext, rocm: Rocm) -> tuple[Path, StepCost]:
-    selection = runtime_wheel.select(rocm, context.plan.key.gpus, loader_env(context))
+    contents = runtime_wheel.select(rocm, context.plan.key.gpus, loader_env(context))
     system = discovery.system_name()
-    key = digest(selection.stamp, system)
+    key = digest(contents.stamp, system)
     if finished := wheel_cache.finished(context.work, key):
         finished[0].parent.touch()  # in use, so not to be pruned
         return finished
-    context.log.say(f"Packing ROCm {rocm.version} for {' and '.join(selection.gpus)}")
+    context.log.say(f"Packing ROCm {rocm.version} for {' and '.join(contents.gpus)}")
     folder, meter = context.work.scratch / "runtime", Meter("runtime")
     try:
         with meter.running():
-            wheel = runtime_wheel.pack(selection, system, folder, context.log.say)
+            wheel = runtime_wheel.pack(contents, system, folder, context.log.say)
         return wheel_cache.keep(context.work, key, wheel, meter.cost), meter.cost
     finally:
         host.remove_tree(folder)

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relbot import host, process
-from relbot.building import limits
+from relbot.building import limits, pruning
 from relbot.building.context import BuildContext
 from relbot.building.preflight import checks, codecs, needs, vulkan
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import build_files, trees
 from relbot.building.toolchain import windows
-from relbot.building.workfolder import pruning
 from relbot.model.names import TORCH, VISION
 from relbot.model.plan import ProjectPlan
 

@@ -6,7 +6,7 @@ from relbot.building.context import BuildContext
 from relbot.building.kernels import require_usable
 from relbot.errors import BuildError
 from relbot.model.runtime import LibraryGap
-from relbot.runtime import gaps, kernels
+from relbot.rocm import gaps, kernels
 
 
 def check(context: BuildContext, attached_kernels: Path | None) -> tuple[LibraryGap, ...]:

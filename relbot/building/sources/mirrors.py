@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from relbot import console, host, process, text
 from relbot.building import environment
-from relbot.building.workfolder.layout import digest
 from relbot.errors import BuildError, MachineError, RemoteError
 from relbot.upstream.git import run_with_token, throttle_remedy
+from relbot.workfolder.layout import digest
 
 PAUSES = (1, 5, 20)  # seconds before each retry
 _SETTINGS = (

@@ -7,13 +7,14 @@ from relbot import host
 from relbot.building.context import BuildContext
 from relbot.building.sources import edits
 from relbot.building.sources.checkout import check_out
+from relbot.building.sources.discarding import discard_tree
 from relbot.building.sources.mirrors import Mirrors
 from relbot.building.sources.tracked_tree import TrackedTree
-from relbot.building.workfolder.layout import digest
 from relbot.errors import BuildError
 from relbot.model.names import TORCH
 from relbot.model.plan import ProjectPlan
 from relbot.recipes.apply import apply_recipe
+from relbot.workfolder.layout import digest
 
 CXX_SOURCES = (".cpp", ".cc")
 _COMPILED = (*CXX_SOURCES, ".cu", ".hip")
@@ -49,7 +50,7 @@ def replace(context: BuildContext, project: ProjectPlan) -> TrackedTree:
     folder = work.source(project.name)
     context.log.say(f"Checking out {project.name} {project.source.ref} ({commit[:12]})")
     mirrors.fetch(project.source.url, commit)  # first, so that a failure costs no earlier build its tree
-    work.discard_tree(project.name)
+    discard_tree(work, project.name)
     work.record(f"{project.name}/mirrors", "")  # claims the tree, should this be killed
     used = check_out(mirrors, project.source.url, commit, folder)
     work.record(f"{project.name}/mirrors", "\n".join(mirror.name for mirror in used))
@@ -83,7 +84,10 @@ def _has_tree(context: BuildContext, project: ProjectPlan) -> bool:
 def _carry_on(context: BuildContext, project: ProjectPlan) -> TrackedTree | None:
     """The tree as it is, brought to the plan's patches. None if it would not do for this plan."""
     work = context.work
-    if not (tree := _has_tree(context, project) and work.tracked(project.name)):
+    tree = _has_tree(context, project) and TrackedTree.load(
+        work.source(project.name), work.state / project.name
+    )
+    if not tree:
         return None
     edits.collect(tree)
     if not (tree.is_spent or work.holds(f"{project.name}/patches", context.keys[project.name])):

@@ -22,8 +22,8 @@ from urllib.parse import urlsplit
 from relbot import host, process
 from relbot.building.options import BuildOptions
 from relbot.building.toolchain import compiler_scripts
-from relbot.building.workfolder.layout import WorkDir
 from relbot.errors import BuildError, UsageError
+from relbot.workfolder.layout import WorkDir
 
 SHARE_OF_DISK_LIMIT = 0.3
 _CLANG = re.compile(r"(amd)?clang(\+\+)?(-\d+)?")

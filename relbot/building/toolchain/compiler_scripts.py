@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from relbot import disk, host
-from relbot.building.workfolder.layout import digest
+from relbot.workfolder.layout import digest
 
 _MOVE_HEADERS = """for word; do
   shift

@@ -12,11 +12,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from relbot import console, host, process
-from relbot.building import environment
+from relbot import console, containers, host, process
 from relbot.errors import BuildError
 from relbot.machine.rocm import Rocm, find_installations
-from relbot.model import containers
 from relbot.model.plan import Plan
 
 _CLANG_FOLDERS = ("lib/llvm/bin", "llvm/bin")
@@ -59,7 +57,7 @@ def find_system_rocm(plan: Plan) -> Rocm:
 
 def container_remedy(plan: Plan) -> str:
     return (
-        "A workflow enters it by itself. On a desk, enter it from your repository with\n"
+        "A workflow enters it by itself. By hand, enter it from your repository with\n"
         f"  {containers.enter_command(plan.toolchain.image or 'IMAGE', gpu=plan.gpu_test)}\n"
         f"There, run\n  {containers.install_command()}\n"
         "then install relbot, and run this command again."
@@ -70,7 +68,7 @@ def with_rocm(base: Mapping[str, str], rocm: Rocm) -> Tools:
     """Adds the variables that lead a build to this ROCm. Without them torch builds for the CPU alone."""
     env = {**base, "ROCM_PATH": str(rocm.path), "ROCM_HOME": str(rocm.path), "HIP_PLATFORM": "amd"}
     if str(rocm.path / "bin") not in env["PATH"].split(os.pathsep):
-        env = environment.prepend(env, "PATH", [rocm.path / "bin"])
+        env = process.prepend_paths(env, "PATH", [rocm.path / "bin"])
     clang = _clang_folder(rocm.path, env)
     libraries = [found for pattern in _DEVICE_LIBRARIES for found in rocm.path.glob(pattern)]
     if clang:

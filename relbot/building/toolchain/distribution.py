@@ -4,8 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from relbot import disk, host
-from relbot.building import environment
+from relbot import disk, host, process
 from relbot.building.toolchain.discovery import Tools
 from relbot.machine.rocm import library_folders
 
@@ -25,7 +24,7 @@ def adapt(tools: Tools, folder: Path) -> Tools:
         env["CMAKE_TOOLCHAIN_FILE"] = str(folder / "toolchain.cmake")
     if modules and not (rocm.path / "include" / _VERSION_HEADER).is_file():
         _write(folder / "include" / _VERSION_HEADER, _version_header(rocm.version))
-        env = environment.prepend(env, "CPATH", [folder / "include"])
+        env = process.prepend_paths(env, "CPATH", [folder / "include"])
         env["ROCM_INCLUDE_DIRS"] = str(folder / "include")
     return replace(tools, env=env)
 

@@ -10,15 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbot import console, host, process
-from relbot.building import environment
 from relbot.building.toolchain import discovery, sdk_files
-from relbot.building.workfolder.layout import WorkDir, digest
 from relbot.environments.installer import Installer
 from relbot.errors import BuildError
 from relbot.machine.rocm import Rocm, installation_at
 from relbot.model.plan import Plan
 from relbot.model.runtime import Runtime
 from relbot.stores.private_files import FetchPrivate
+from relbot.workfolder.layout import WorkDir, digest
 
 
 def provision(
@@ -49,7 +48,7 @@ def provision(
     root, cmake, programs = (Path(_ask(venv, base, "path", f"--{part}")) for part in ("root", "cmake", "bin"))
     seen = installation_at(root)
     tools = discovery.with_rocm(base, Rocm(root, selected.rocm, seen.hip if seen else None))
-    env = environment.prepend(tools.env, "PATH", [programs]) | {"CMAKE_PREFIX_PATH": str(cmake)}
+    env = process.prepend_paths(tools.env, "PATH", [programs]) | {"CMAKE_PREFIX_PATH": str(cmake)}
     return replace(tools, env=_with_bundled_libraries(env, root))
 
 
@@ -81,7 +80,7 @@ def _with_bundled_libraries(env: dict[str, str], root: Path) -> dict[str, str]:
     }
     for name, folders in searched.items():
         if not host.WINDOWS and (present := [folder for folder in folders if folder.is_dir()]):
-            env = environment.prepend(env, name, present)
+            env = process.prepend_paths(env, name, present)
     return env
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from packaging.version import Version
 
 from relbot import console, disk, host, net
-from relbot.building.workfolder.layout import WorkDir, digest
 from relbot.environments import sdk
 from relbot.environments.installer import Installer
 from relbot.errors import BuildError, is_transient
@@ -22,6 +21,7 @@ from relbot.model.spelling import is_nightly
 from relbot.stores import private_files
 from relbot.stores.private_files import FetchPrivate
 from relbot.upstream import sdk_index
+from relbot.workfolder.layout import WorkDir, digest
 
 REMEDY = "Check the target's 'rocm' and the config's 'upstream.rocm-index'."
 

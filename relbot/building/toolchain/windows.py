@@ -9,7 +9,6 @@ from pathlib import Path
 from packaging.version import Version
 
 from relbot import disk, process
-from relbot.building import environment
 from relbot.building.toolchain import discovery
 from relbot.errors import BuildError
 from relbot.model.plan import Plan
@@ -55,7 +54,7 @@ def with_clang_cl(env: Mapping[str, str]) -> dict[str, str]:
         return dict(env)
     folder = Path(env["HIP_CLANG_PATH"])
     compiler = (folder / "clang-cl.exe").as_posix()  # CMake takes a backslash for an escape
-    found = environment.prepend(env, "PATH", [folder])
+    found = process.prepend_paths(env, "PATH", [folder])
     return found | {"CC": compiler, "CXX": compiler, "HIP_CLANG_PATH": folder.as_posix()}
 
 

@@ -81,7 +81,7 @@ class GitHubActions:
             # Only a rate limit says for certain that nothing started, so nothing else is sent again.
             run = self._client.retries.retry(lambda: self._client.write_once(what, start), RateLimitError)
         except ApiError as problem:
-            if isinstance(problem, RateLimitError) or not problem.passing:
+            if isinstance(problem, RateLimitError) or not problem.transient:
                 raise _explained(problem, workflow, branch) from None
             run, reason = None, problem.message
         if run := run or self._await_run(workflow, title, newest):
@@ -152,7 +152,7 @@ def _explained(problem: ApiError, workflow: str, branch: str) -> RemoteError:
         404: f"Run `relbot generate`, then push .github/workflows/{workflow} to {branch}.",
         422: f"Enable the workflow if it is off; else run `relbot generate` and push the result to {branch}.",
     }
-    if problem.passing or problem.status not in remedies:
+    if problem.transient or problem.status not in remedies:
         return problem
     if "No ref found" in problem.detail:
         return RemoteError(problem.message, f"Push the branch {branch} first.")

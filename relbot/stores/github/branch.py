@@ -46,6 +46,6 @@ class GitHubBranch:
         except ApiError as problem:
             if _OUTDATED in problem.detail:
                 raise ApiError(problem.message, "Run the same command again.") from None
-            if problem.status in _REFUSED and not problem.passing:
+            if problem.status in _REFUSED and not problem.transient:
                 raise ProtectedBranchError(problem.message, problem.remedy) from None
             raise

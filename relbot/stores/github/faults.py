@@ -27,7 +27,7 @@ class ApiError(RemoteError):
         self.detail = detail
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Worth another try. The request may have taken effect all the same."""
         return self.status in (0, 408) or self.status >= 500
 
@@ -42,7 +42,7 @@ class RateLimitError(ApiError):
         self.wait = wait
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         return True
 
 
@@ -87,14 +87,14 @@ class RetryPolicy:
     longest_wait: float  # for a rate limit
 
     def retry(self, attempt: Callable[[], T], only: type[ApiError] = ApiError) -> T:
-        """Repeat `attempt`, which must be safe to repeat, while it fails for a passing reason."""
+        """Repeat `attempt`, which must be safe to repeat, while it fails for a transient reason."""
         for count, delay in enumerate(self.delays):
             try:
                 return attempt()
             except only as problem:
                 if isinstance(problem, RateLimitError):
                     delay = _UNTIMED_LIMIT * 2**count if problem.wait is None else problem.wait
-                if not problem.passing or delay > self.longest_wait:
+                if not problem.transient or delay > self.longest_wait:
                     raise
                 console.log(f"{problem.message} Trying again in {max(delay, 1):.0f} s.")
                 pause(delay)
@@ -103,7 +103,7 @@ class RetryPolicy:
 
 BRIEF = RetryPolicy((0.25, 0.75, 2), 120)
 # For the end of a build that took hours, with nobody there to try again. A quota lasts an hour.
-DOGGED = RetryPolicy((1, 2, 5, 15, 30, 60), 3700)
+PERSISTENT = RetryPolicy((1, 2, 5, 15, 30, 60), 3700)
 
 
 def _detail(body: object) -> str:

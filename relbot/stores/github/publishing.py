@@ -47,7 +47,7 @@ def publish(client: Client, release: NewRelease) -> Json:
             published = _publish_own_draft(client, release)
         except ApiError as problem:
             # Another publisher may have won and deleted this draft, or only the last reply was lost.
-            published = None if problem.passing else find_published(client, release.tag)
+            published = None if problem.transient else find_published(client, release.tag)
             if not published:
                 raise explained(problem, release.tag) from None
     try:
@@ -199,7 +199,7 @@ def explained(problem: ApiError, tag: str) -> RemoteError:
             f"which gives the build another tag than {tag}. Use `relbot yank` in place of deleting."
         )
         return RemoteError(problem.message, remedy)
-    if problem.status in (403, 404) and not problem.passing:
+    if problem.status in (403, 404) and not problem.transient:
         remedy = "The token needs `contents: write`. If it has that, run the same command again."
         return RemoteError(problem.message, remedy)
     return problem

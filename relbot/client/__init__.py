@@ -1,0 +1,1 @@
+"""What runs on a downloader's machine: `install`, `doctor` and `explain`."""

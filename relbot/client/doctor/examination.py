@@ -1,0 +1,105 @@
+"""Asks every question, in the order in which the faults should be mended."""
+
+import io
+from collections.abc import Iterator
+
+from relbot import console
+from relbot.client.doctor import hardware, known_faults, packages, rocm, wsl
+from relbot.client.doctor.facts import Facts
+from relbot.client.doctor.findings import Finding
+from relbot.client.doctor.privacy import anonymous
+from relbot.client.explain.explanation import explain
+from relbot.model.manifest import Verification
+
+_OF_THE_DRIVER = (hardware.access, hardware.idle_cards, hardware.hidden_gpus)
+_OF_THE_GPU = (
+    rocm.wrong_rocm,
+    wsl.bridge,
+    hardware.stale_override,
+    hardware.integrated_gpu,
+    hardware.unsupported_first_card,
+    packages.gpu_code,
+    rocm.gpu_support,
+    rocm.missing_variables,
+    known_faults.bad_combinations,
+    hardware.atomics,
+)
+
+
+def examine(facts: Facts, verification: Verification | None = None) -> list[Finding]:
+    """Returns every finding, errors before warnings."""
+    questions = (
+        *(_OF_THE_DRIVER if facts.wants_gpu and facts.has_kfd else ()),
+        packages.which_torch,
+        packages.moved_environment,
+        *(_OF_THE_GPU if facts.wants_gpu else ()),
+    )
+    findings = [finding for question in questions for finding in question(facts)]
+    cannot_work = any(finding.severity == "error" for finding in findings)
+    findings += [*rocm.missing_libraries(facts), *packages.companions(facts)]
+    for symptom in [*packages.trial_failures(facts), *_failed_checks(facts, verification)]:
+        # The facts say more than an error message does about a fault that both show.
+        shown = any(symptom.id == found.id and found.severity == "error" for found in findings)
+        if not shown and not (cannot_work and symptom.id == packages.CANNOT_COMPUTE):
+            findings.append(symptom)
+    if facts.trial.devices == () and all(finding.severity != "error" for finding in findings):
+        findings.append(_gpu_not_seen())
+    return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+def run_all_checks(facts: Facts) -> Verification | None:
+    """Runs the checks and the benchmark of `relbot verify` in the environment under examination."""
+    if not facts.trial.imported:
+        console.warn("The checks were not run, because torch does not import.")
+        return None
+    from relbot.verify.runner import run_checks
+
+    archs: tuple[str, ...] = ()
+    if facts.receipt and not facts.wants_gpu:
+        archs = facts.receipt.key.archs
+    elif facts.main_gpu:
+        archs = (facts.arch_used(facts.main_gpu),)
+    # The variables stay as the user has them. The benchmark also times attention without these,
+    # which it cannot do for one that the environment's start-up file would set again.
+    always_set = facts.receipt.runtime_env if facts.receipt else {}
+    names = [
+        name for name in rocm.wanted_variables(facts) if name in facts.variables and name not in always_set
+    ]
+    kept = {name: facts.variables[name] for name in names}
+    return run_checks(facts.interpreter.path, archs=archs, runtime_env=kept, log=_show_progress)
+
+
+def _show_progress(message: str) -> None:
+    """One line for each check. Its tracebacks would bury the findings."""
+    if "\n" not in message:
+        console.log(anonymous(message))
+
+
+def _failed_checks(facts: Facts, verification: Verification | None) -> Iterator[Finding]:
+    unexplained = []
+    for check in verification.blocking if verification and facts.trial.imported else ():
+        # A release must work with NumPy 2, but a user is free to have NumPy 1, or none.
+        if check.id == "numpy" and facts.interpreter.installed.get("numpy", "1.").startswith("1."):
+            continue
+        explanation = explain(io.BytesIO(check.detail.encode(errors="replace")))
+        if explanation.explained:
+            root = explanation.findings[0]
+            yield Finding(root.id, f"The check {check.id} failed. {root.cause}", root.fix)
+        else:
+            unexplained.append(f"{check.id} ({check.detail})")
+    if unexplained:
+        yield Finding(
+            "failed-checks",
+            f"Checks failed: {'; '.join(unexplained)}.",
+            "Mend anything listed above, and look for known failures in the release's notes. If the fault "
+            "stays, send the output of `relbot doctor --check --report` to the wheels' publisher.",
+        )
+
+
+def _gpu_not_seen() -> Finding:
+    return Finding(
+        "gpu-not-seen",
+        "torch is a ROCm build and imports, but sees no GPU.",
+        "Run `rocminfo` (on Windows, `hipInfo`). If it lacks the card too, this ROCm or driver does not "
+        "support it: the release's notes say which does.",
+    )

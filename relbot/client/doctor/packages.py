@@ -1,0 +1,159 @@
+"""Faults of the installed torch and its companions."""
+
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion
+
+from relbot import text
+from relbot.client.doctor import probe
+from relbot.client.doctor.facts import Facts
+from relbot.client.doctor.findings import Finding, Severity
+from relbot.client.doctor.torch_build import Label, TorchBuild
+from relbot.client.explain.explanation import explain
+from relbot.machine import sysroot
+from relbot.model.names import AUDIO, TORCH, VISION
+from relbot.model.receipt import CONSTRAINTS_PATH, KERNELS_VARIABLE, STARTUP_FILE
+
+CANNOT_COMPUTE = "cannot-compute"
+
+
+def which_torch(facts: Facts) -> Iterator[Finding]:
+    torch, receipt = facts.torch, facts.receipt
+    if torch is None:
+        yield Finding(
+            "no-torch",
+            f"There is no torch in {facts.interpreter.prefix}.",
+            f"Activate the application's environment, or name it with --python. To install torch here, run "
+            f"{facts.install_command}.",
+        )
+        return
+    ours = receipt.versions.get(TORCH) if receipt else None
+    replaced = (
+        f" It replaced {ours}, which `relbot install` put here." if ours not in (None, torch.version) else ""
+    )
+    fix = f"Run {facts.install_command}, and accept the constraint that keeps pip from replacing it."
+    if torch.backend != "ROCm" and facts.wants_gpu:
+        cause = f"torch {torch.version} is a {torch.backend} build, which cannot use an AMD GPU.{replaced}"
+        yield Finding("not-a-rocm-torch", cause, fix)
+    elif replaced:
+        yield Finding(
+            "replaced-torch",
+            f"torch is {torch.version}.{replaced}",
+            f"If that was not meant: {fix}",
+            "warning",
+        )
+
+
+def gpu_code(facts: Facts) -> Iterator[Finding]:
+    gpu = facts.main_gpu
+    cards = [card for card in facts.gpus if facts.has_code_for(card.arch)]
+    if facts.torch and gpu and facts.has_code_for(facts.arch_used(gpu)) is False:
+        other = (
+            f", or make only the {cards[0].name} visible with ROCR_VISIBLE_DEVICES={cards[0].index}"
+            if cards
+            else ""
+        )
+        targets = ", ".join(facts.torch.targets)
+        yield Finding(
+            "no-code-for-gpu",
+            f"torch {facts.torch.version} has no code for {gpu.arch}, only for {targets}.",
+            f"Run {facts.install_command}, which picks the build for this GPU{other}.",
+        )
+
+
+def moved_environment(facts: Facts) -> Iterator[Finding]:
+    """Finds paths to where the environment once was: pip's constraint, and older releases' kernels."""
+    prefix = facts.interpreter.prefix
+    settings = "".join(sysroot.read(prefix / name) for name in ("pip.conf", "pip.ini"))
+    address = re.search(rf"file:\S+/{CONSTRAINTS_PATH.as_posix()}", settings)
+    used = {"pip's constraint": Path(url2pathname(urlsplit(address[0]).path))} if address else {}
+    kernels = facts.variables.get(KERNELS_VARIABLE, "")
+    if kernels and ascii(kernels) in sysroot.read(facts.interpreter.site_packages / STARTUP_FILE):
+        used["rocBLAS's kernels"] = Path(kernels)
+    if stale := {
+        what: path for what, path in used.items() if not path.resolve().is_relative_to(prefix.resolve())
+    }:
+        places = " and ".join(f"for {what} in {path}" for what, path in stale.items())
+        gone = [what for what, path in stale.items() if not path.exists()]
+        yield Finding(
+            "moved-environment",
+            f"This environment was moved or copied, and still looks {places}."
+            + (" Nothing is there now." if len(gone) == len(stale) else ""),
+            f"Run {facts.install_command} here, which corrects the paths.",
+            "error" if "rocBLAS's kernels" in gone else "warning",
+        )
+
+
+def companions(facts: Facts) -> Iterator[Finding]:
+    for name in (VISION, AUDIO):
+        version = facts.interpreter.installed.get(name)
+        if facts.torch and version and (mismatch := _mismatch(facts, facts.torch, name, version)):
+            reason, severity = mismatch
+            fix = f"Install all three from one build: run {facts.install_command}."
+            yield Finding("companion-mismatch", f"{name} {version} {reason}.", fix, severity)
+
+
+def trial_failures(facts: Facts) -> Iterator[Finding]:
+    """What went wrong when torch was imported and asked to compute."""
+    if facts.trial.wrong:
+        yield Finding(
+            "wrong-results",
+            f"torch computed {facts.trial.wrong} wrongly, and raised no error. Trust none of its results.",
+            "Mend anything listed above, and undo any overclocking. `relbot doctor --check --report` shows "
+            "which operations are wrong; send its output to the wheels' publisher.",
+        )
+    for failure in facts.trial.failures:
+        explanation = explain(io.BytesIO(failure.output.encode(errors="replace")))
+        computing = failure.doing == probe.COMPUTING
+        doing = failure.doing if computing or "`" in failure.doing else f"`{failure.doing}`"
+        what = f"{doing[0].upper()}{doing[1:]} {failure.ending}"
+        if explanation.explained:
+            root = explanation.findings[0]
+            yield Finding(root.id, f"{what}. {root.cause}", root.fix)
+            continue
+        last_words = explanation.first_error or text.one_line(failure.output.strip().rpartition("\n")[2])
+        has_words = last_words and not failure.ending.startswith("hung")
+        yield Finding(
+            CANNOT_COMPUTE if computing else "torch-fails",
+            f"{what}: {text.shorten(last_words, 300)}" if has_words else f"{what}.",
+            f"Mend anything listed above, then run {facts.install_command}. If the fault stays, send the "
+            "output of `relbot doctor --report` to the wheels' publisher.",
+        )
+
+
+def _mismatch(facts: Facts, torch: TorchBuild, name: str, version: str) -> tuple[str, Severity] | None:
+    for requirement in facts.trial.requires.get(name, ()):
+        if (unmet := _unmet(requirement, torch.version)) is not None:
+            return f"needs torch{unmet}, not {torch.version}", "error"
+    if torch.backend != "ROCm":
+        return None
+    ours, theirs = Label.of(torch.version), Label.of(version)
+    if ours.rocm and theirs.rocm and ours.rocm != theirs.rocm:
+        return f"is built for another ROCm than torch {torch.version}", "error"
+    if ours.archs and theirs.archs and set(ours.archs).isdisjoint(theirs.archs):
+        return f"is built for another GPU than torch {torch.version}", "error"
+    local = version.partition("+")[2]
+    if ours.rocm and (not local or local.startswith(("cu", "cpu"))):
+        # torchaudio has no GPU code upstream, so another build of it may well work.
+        return f"is not a ROCm build, and torch {torch.version} is", "error" if name == VISION else "warning"
+    expected = facts.receipt.versions if facts.receipt else {}
+    if expected.get(TORCH) == torch.version and expected.get(name, version) != version:
+        return f"replaced {expected[name]}, which was built with this torch", "warning"
+    return None
+
+
+def _unmet(line: str, torch_version: str) -> str | None:
+    try:
+        requirement = Requirement(line)
+        if canonicalize_name(requirement.name) != TORCH or requirement.marker:
+            return None
+        return None if requirement.specifier.contains(torch_version, True) else str(requirement.specifier)
+    except (InvalidRequirement, InvalidVersion):
+        return None

@@ -1,0 +1,105 @@
+"""What went wrong in a log, the root cause first."""
+
+import re
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from relbot import text
+from relbot.client.explain import reading, signatures
+from relbot.client.explain.lines import last_line
+from relbot.client.explain.patterns import matches
+from relbot.client.explain.scanner import Scanner, Sighting
+from relbot.client.explain.signatures import Case, Knowledge, Setting, Signature
+
+# A message this close to an error's first line is taken for part of it: CMake's run to dozens of lines.
+_SAME_ERROR = 50
+_RANKS = ("first", "in-order", "symptom")
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    cause: str
+    fix: str  # for whoever ran what the log shows: in a build's log, the maintainer
+    line: int  # counted from 1
+    text: str  # of that line
+    transient: bool = False  # a fault of infrastructure, worth a retry
+    maintainer_fix: str = ""  # for whoever makes the wheels; often the same as `fix`
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Its texts are free of control characters and secrets, but are still other people's."""
+
+    findings: tuple[Finding, ...] = ()
+    first_error: str = ""  # empty if no line looks like an error
+    first_error_line: int | None = None
+    excerpt: str = ""  # around the first error, else the end of the log
+
+    @property
+    def explained(self) -> bool:
+        """False if nothing was recognised, or only what came well after an error of an unknown kind."""
+        return bool(self.findings) and self.findings[0].line == self.first_error_line
+
+    @property
+    def transient(self) -> bool:
+        return self.explained and self.findings[0].transient
+
+
+def explain(stream: BinaryIO) -> Explanation:
+    knowledge = signatures.load()
+    scanner = Scanner(knowledge)
+    end: deque[reading.Block] = deque(maxlen=3)
+    for block in reading.blocks(stream):
+        scanner.feed(block)
+        end.append(block)
+    scanner.look_again(end)
+
+    seen = [(kind, scanner.known[kind.id]) for kind in knowledge.signatures if kind.id in scanner.known]
+    echoes = {echo for kind, _ in seen for echo in kind.explains}
+    seen = [(kind, sighting) for kind, sighting in seen if kind.id not in echoes]
+    seen.sort(key=lambda pair: (_RANKS.index(pair[0].rank), pair[1].number))
+    certain = scanner.errors.get("certain")
+    if certain:
+        seen = [(kind, sighting) for kind, sighting in seen if kind.rank != "symptom"]
+    first = scanner.first_error
+    if seen:
+        root, sighting = seen[0]
+        overshadowed = certain and certain.number < sighting.number - _SAME_ERROR and root.rank != "first"
+        first = certain if overshadowed else sighting
+
+    findings = tuple(_finding(kind, sighting, _settings(knowledge, sighting)) for kind, sighting in seen)
+    if first is None:
+        return Explanation(excerpt=last_line(end[-1]).excerpt)
+    return Explanation(findings, first.text, first.number, first.excerpt)
+
+
+def _finding(kind: Signature, sighting: Sighting, settings: Collection[Setting]) -> Finding:
+    name = text.shorten(text.one_line(sighting.name), 80)
+    case = next((case for case in kind.cases if _fits(case, sighting, settings)), Case())
+    fix = case.fix or kind.fix
+    maintainer_fix = case.maintainer_fix or kind.maintainer_fix or fix
+    cause, fix, maintainer_fix = (
+        template.replace("{name}", name or kind.unnamed)
+        for template in (
+            case.cause or kind.cause,
+            maintainer_fix if "build" in settings else fix,
+            maintainer_fix,
+        )
+    )
+    return Finding(kind.id, cause, fix, sighting.number, sighting.text, kind.transient, maintainer_fix)
+
+
+def _fits(case: Case, sighting: Sighting, settings: Collection[Setting]) -> bool:
+    return bool(
+        (case.setting is None or case.setting in settings)
+        and (not case.name or re.fullmatch(case.name, sighting.name))
+        and re.search(case.shows, sighting.surroundings)
+        and not (case.unless and re.search(case.unless, sighting.surroundings))
+    )
+
+
+def _settings(knowledge: Knowledge, sighting: Sighting) -> set[Setting]:
+    return {name for name, sign in knowledge.settings.items() if matches((sign,))(sighting.background)}

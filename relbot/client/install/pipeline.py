@@ -1,0 +1,182 @@
+"""Installs one build. All that can be fetched and checked is, before the environment is touched."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+from relbot import console
+from relbot.client.install import dist_info, guard, pyproject, unpackaged
+from relbot.client.install.fetching import fetch
+from relbot.client.install.installers import PackageManager
+from relbot.client.install.needs import Needs
+from relbot.client.install.projects import Project
+from relbot.client.install.sources import ReleaseSource
+from relbot.errors import CheckError, RemoteError, UsageError
+from relbot.machine.python import Interpreter, describe
+from relbot.model.catalogue import Build, File, Wheel
+from relbot.model.names import TORCH
+from relbot.model.receipt import OWN_PROJECTS, RECEIPT_PATH, Receipt
+
+
+@dataclass(frozen=True)
+class Installation:
+    """One build, and the environment that it goes into."""
+
+    build: Build
+    needs: Needs
+    source: ReleaseSource
+    extras: bool = False
+    earlier: Receipt | None = None
+    pinned: bool = False  # the user named this release
+
+    @cached_property
+    def packages(self) -> list[Wheel]:
+        """Every file for pip. Extras of an earlier install follow, since they fit only its torch."""
+        build, before = self.build, self.earlier.versions if self.earlier else {}
+        return [*build.packages, *(w for w in build.extra_wheels if self.extras or w.project in before)]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The versions of torch and of the projects that were built against it."""
+        given = {TORCH: self.build.given_torch.version} if self.build.given_torch else {}
+        return given | {wheel.project: wheel.version for wheel in self.packages if wheel in self.build.wheels}
+
+    @property
+    def other_versions(self) -> dict[str, str]:
+        """The versions of the runtime and the support wheels."""
+        return {wheel.project: wheel.version for wheel in self.packages if wheel.project not in self.versions}
+
+    @cached_property
+    def new_packages(self) -> list[Wheel]:
+        """The packages to download. A version alone vouches for none: two builders can use the same."""
+        interpreter, earlier = self.needs.interpreter, self.earlier
+        vouched = (
+            earlier.versions | earlier.packages if earlier and earlier.source == self.source.name else {}
+        )
+        if self.build.given_torch:  # not ours to vouch for, and large
+            vouched[TORCH] = self.build.given_torch.version
+        origins = set(dist_info.origins(interpreter.site_packages).values())
+
+        def is_there(wheel: Wheel) -> bool:
+            by_content = wheel.project in OWN_PROJECTS  # its version holds a digest
+            known = by_content or vouched.get(wheel.project) == wheel.version or unquote(wheel.url) in origins
+            return known and interpreter.installed.get(wheel.project) == wheel.version
+
+        return [wheel for wheel in self.packages if not is_there(wheel)]
+
+    @property
+    def downloads(self) -> list[File]:
+        return [*self.new_packages, *filter(None, [self.build.unpackaged_kernels])]
+
+
+def install(
+    order: Installation, manager: PackageManager, *, constraint: bool, in_project: bool = False
+) -> Receipt:
+    """Installs the build, and leaves a receipt in the environment."""
+    build, interpreter = order.build, order.needs.interpreter
+    check_writable(interpreter)
+    guard.check_settings(interpreter)
+    with tempfile.TemporaryDirectory(prefix="relbot-install-") as folder:
+        stage = Path(folder)
+        fetch(order.downloads, stage, order.source)
+        unpackaged.try_kernels(build, stage)
+        _install_packages(order, manager, stage)
+        dist_info.correct_origins(interpreter.site_packages, stage, order.packages)
+        installed = _check_installed(order)
+        kernels = unpackaged.place_kernels(build, order.needs, stage)
+    _remove_leftovers(order, manager, installed)
+    variables = unpackaged.set_variables(build, interpreter.site_packages)
+    if not in_project:  # a sync may install the same torch again, which must not take the variables away
+        dist_info.attach(interpreter.site_packages, TORCH, [variables])
+    guard.remove(interpreter)
+    sdk = {"rocm": build.sdk.version} if build.sdk else {}
+    earlier = order.earlier
+    added = (
+        installed.keys() - interpreter.installed.keys() - order.versions.keys() - order.other_versions.keys()
+    )
+    receipt = Receipt(
+        tag=build.tag,
+        key=build.key,
+        source=order.source.name,
+        release_url=build.url,
+        versions=order.versions,
+        requirements=build.requirements,
+        runtime_env=build.runtime_env,
+        kernels=str(kernels) if kernels else None,
+        constraints=str(guard.write(interpreter, order.versions | sdk)) if constraint else None,
+        pinned=order.pinned,
+        packages=order.other_versions,
+        dependencies=tuple(sorted({*added, *(earlier.dependencies if earlier else ())})),
+        project=earlier.project if earlier else None,
+    )
+    receipt.save(interpreter.prefix / RECEIPT_PATH)
+    return receipt
+
+
+def keep_in_project(project: Project, entries: str, receipt: Receipt, prefix: Path) -> None:
+    """Writes `entries` into the project's file, and notes in the receipt how to take them out."""
+    earlier = receipt.project if receipt.project and receipt.project.is_in(project.file, prefix) else None
+    edited = pyproject.add(project.file, entries, receipt.key, prefix, earlier)
+    receipt.model_copy(update={"project": edited}).save(prefix / RECEIPT_PATH)
+
+
+def check_writable(interpreter: Interpreter) -> None:
+    for folder in (interpreter.prefix, interpreter.site_packages):
+        if folder.exists() and not os.access(folder, os.W_OK):
+            raise UsageError(
+                f"You may not write to {folder}.",
+                "Make a virtual environment with `python -m venv .venv`, and give `--python .venv`.",
+            )
+
+
+def _install_packages(order: Installation, manager: PackageManager, stage: Path) -> None:
+    interpreter = order.needs.interpreter
+    paths = {wheel.project: str(stage / wheel.name) for wheel in order.new_packages}
+    # A runtime that is there already goes unnamed: AMD's names are never to be asked of an index.
+    kept = [f"{project}=={version}" for project, version in order.versions.items() if project not in paths]
+    arguments = [*paths.values(), *kept]
+    if sdk := order.build.unpackaged_sdk:
+        console.log(f"Fetching ROCm {sdk.version} from {sdk.index}")
+        arguments += manager.sdk_arguments(order.build.sdk_requirement, sdk.index, stage)
+    env = guard.lifted(interpreter, stage)
+
+    def run(words: Sequence[str]) -> None:
+        if (folder := order.source.folder) and not sdk:
+            with suppress(RemoteError):
+                return manager.install(["--no-index", "--find-links", str(folder), *words], env)
+            console.log(f"{folder} lacks a package that torch requires, so the package index is asked.")
+        return manager.install(words, env)
+
+    console.log("Installing the wheels and what they require. This can take a few minutes.")
+    run(arguments)
+    # pip keeps a package of the same version, whoever built it.
+    if same := [
+        paths[w.project] for w in order.new_packages if interpreter.installed.get(w.project) == w.version
+    ]:
+        run(["--force-reinstall", "--no-deps", *same])
+
+
+def _check_installed(order: Installation) -> dict[str, str]:
+    """Returns every installed package's version, if Python finds the ordered ones."""
+    installed = describe(order.needs.interpreter.path).installed
+    for project, version in (order.versions | order.other_versions).items():
+        if installed.get(project) != version:
+            raise CheckError(
+                f"After installing {project} {version}, Python finds {installed.get(project, 'none')}.",
+                "Look for PYTHONPATH, or a `target`, `user` or `prefix` in pip's settings.",
+            )
+    return installed
+
+
+def _remove_leftovers(order: Installation, manager: PackageManager, installed: dict[str, str]) -> None:
+    """Removes the runtime and support wheels of an earlier build, where this one has none to replace them."""
+    earlier = {*OWN_PROJECTS, *(order.earlier.packages if order.earlier else ())}
+    if order.build.unpackaged_sdk:  # it has just installed AMD's
+        earlier &= set(OWN_PROJECTS)
+    if leftovers := sorted((earlier & installed.keys()) - order.other_versions.keys()):
+        manager.uninstall(leftovers)

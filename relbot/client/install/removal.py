@@ -1,0 +1,88 @@
+"""Takes a build out of an environment, with all that came with it."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from relbot.client.install import dist_info, guard, pyproject
+from relbot.client.install.installers import package_manager
+from relbot.environments import sdk
+from relbot.machine.python import Interpreter
+from relbot.model.receipt import FOLDER, OWN_PROJECTS, STARTUP_FILE, Receipt
+from relbot.model.runtime import KERNELS_PROJECT
+
+_OUR_LABEL = re.compile(r"\+rocm\d+\.\d+\.gfx[0-9a-f]+")
+
+
+@dataclass(frozen=True)
+class Removal:
+    interpreter: Interpreter
+    receipt: Receipt | None
+    projects: tuple[str, ...]
+
+    @property
+    def is_empty(self) -> bool:
+        files = (self.interpreter.prefix / FOLDER, self.interpreter.site_packages / STARTUP_FILE)
+        return not (self.projects or any(path.exists() for path in files))
+
+
+def find_removal(interpreter: Interpreter, receipt: Receipt | None) -> Removal:
+    """Decides what to remove. A pasted command leaves no receipt, so a version's label counts too."""
+    requires = dist_info.requirements(interpreter.site_packages)
+    installed = {name: version for name, version in interpreter.installed.items() if name in requires}
+    recorded = receipt.versions if receipt else {}
+    ours = {
+        name
+        for name, version in installed.items()
+        if name in OWN_PROJECTS or recorded.get(name) == version or _OUR_LABEL.search(version)
+    }
+    brought = {*receipt.packages, *receipt.dependencies} if receipt else set()
+    if any(sdk.is_part(required) for name in ours for required in requires[name]):
+        brought |= set(filter(sdk.is_part, installed))
+    # A torch that has since replaced ours is the user's.
+    unneeded = _unneeded((brought & installed.keys()) - ours - recorded.keys(), ours, requires)
+    return Removal(interpreter, receipt, (*sorted(ours), *sorted(unneeded)))
+
+
+def remove(removal: Removal) -> None:
+    """The receipt goes last, so an interrupted removal can be run again."""
+    interpreter, receipt = removal.interpreter, removal.receipt
+    if receipt and receipt.project:
+        pyproject.remove(receipt.project, receipt.key, interpreter.prefix)
+    guard.remove(interpreter)
+    if removal.projects:
+        package_manager(interpreter).uninstall(removal.projects)
+    (interpreter.site_packages / STARTUP_FILE).unlink(missing_ok=True)
+    _remove_kernel_links(interpreter.site_packages)
+    # uv leaves the compiled copies of single-file modules.
+    for compiled in interpreter.site_packages.glob("__pycache__/*relbot_*.pyc"):
+        compiled.unlink()
+    if (interpreter.prefix / FOLDER).exists():
+        shutil.rmtree(interpreter.prefix / FOLDER)
+    for folder in (interpreter.site_packages / "__pycache__", interpreter.prefix / FOLDER.parent):
+        with suppress(OSError):  # unless it is empty
+            folder.rmdir()
+
+
+def _remove_kernel_links(site_packages: Path) -> None:
+    """Removes the folders of links that this environment's kernels wheel made in the user's cache."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / KERNELS_PROJECT
+    links = [link for folder in cache.glob("*/") for link in folder.iterdir() if link.is_symlink()]
+    for folder in {link.parent for link in links if link.readlink().is_relative_to(site_packages)}:
+        shutil.rmtree(folder)
+    with suppress(OSError):  # unless another environment uses it
+        cache.rmdir()
+
+
+def _unneeded(candidates: set[str], leaving: Collection[str], requires: dict[str, set[str]]) -> set[str]:
+    """Those of `candidates` that no package which stays requires, directly or through another."""
+    while True:
+        staying = (name for name in requires if name not in candidates and name not in leaving)
+        needed = candidates & {required for name in staying for required in requires[name]}
+        if not needed:
+            return candidates
+        candidates = candidates - needed

@@ -1,0 +1,145 @@
+"""The compatibility notes, which are a release's body and its README."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from relbot import text
+from relbot.errors import CheckError
+from relbot.model.catalogue import Build
+from relbot.model.manifest import Manifest, Verification
+from relbot.model.names import CONSTRAINTS_FILE
+from relbot.model.plan_changes import plan_changes
+from relbot.model.speed import slowdowns
+from relbot.presentation.notes import commands, pip_files
+from relbot.presentation.notes.requirements import OFFICIAL_GUIDES, requirements
+from relbot.rocm import gaps
+
+if TYPE_CHECKING:
+    import jinja2
+
+# GitHub takes 125,000 characters. The rest is room for the banner of a withdrawal and for later notes.
+MAX_CHARACTERS = 80_000
+# (items in a list, characters in a text), tried in turn until the notes fit.
+_ALLOWANCES = ((200, 2000), (40, 300), (10, 60))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Where a release is published, and the releases that it is compared with."""
+
+    repository_url: str
+    asset_url: Callable[[str], str]  # of one of this release's files
+    site_url: str | None = None  # with a final slash; None when there is no site
+    relbot_source: str | None = None  # see `commands.public_relbot`
+    private: bool = False  # pip and uv get 404 for the release's files, so only relbot installs them
+    last_revision: Manifest | None = None
+    previous_release: Manifest | None = None  # for the same GPUs
+
+
+class _Markdown(str):
+    """Text that is safe already. The template escapes every other value."""
+
+
+@dataclass
+class _Allowance:
+    """Cuts long lists and texts, and remembers whether it had to."""
+
+    items: int
+    characters: int
+    exceeded: bool = False
+
+    def cut(self, value: object) -> str:
+        # Secrets are hidden first: half a token would no longer be recognised.
+        line = text.one_line(str(value))
+        self.exceeded |= len(line) > self.characters
+        return text.shorten(line, self.characters)
+
+    def some(self, rows: Iterable[object]) -> list[object]:
+        listed = list(rows)
+        self.exceeded |= len(listed) > self.items
+        return listed[: self.items]
+
+
+def render_notes(manifest: Manifest, build: Build, around: Surroundings) -> str:
+    """Writes the notes in Markdown, shortened if GitHub would not take them whole."""
+    last, previous, site = around.last_revision, around.previous_release, around.site_url
+    lasting = pip_files.lasting_folder(build, build.key.archs[0], pip_files.lasting_folders([build]))
+    public = not around.repository_url.startswith("file:")
+    values = {
+        "manifest": manifest,
+        "plan": manifest.plan,
+        "build": build,
+        "key": build.key,
+        "around": around,
+        "verification": manifest.verification or Verification(checks=()),
+        "requirements": requirements(build),
+        "gaps": list(map(gaps.describe, build.library_gaps)),
+        "changes": plan_changes(last.plan, manifest.plan) if last else [],
+        "slowdowns": slowdowns(manifest.verification, previous.verification if previous else None),
+        "tools": _tools(manifest),
+        "commands": commands,
+        "official_guides": OFFICIAL_GUIDES,
+        "requirements_url": around.asset_url(pip_files.REQUIREMENTS_FILE),
+        "upgrade_url": around.asset_url(pip_files.UPGRADE_FILE),
+        "constraints_url": around.asset_url(CONSTRAINTS_FILE),
+        "lasting_url": site and lasting and f"{site}{lasting}{pip_files.REQUIREMENTS_FILE}",
+        "index_url": site and site + build.key.index_path,
+        "issues_url": f"{around.repository_url.rstrip('/')}/issues" if public else None,
+    }
+    for limits in _ALLOWANCES:
+        notes = _template().render(values, allowance=_Allowance(*limits))
+        if len(notes := re.sub(r"\n{3,}", "\n\n", notes).strip() + "\n") <= MAX_CHARACTERS:
+            return notes
+    raise CheckError(
+        f"The notes of {build.tag} do not fit in a release, even when shortened.",
+        "Build fewer extras, or set fewer run-time variables.",
+    )
+
+
+def _tools(manifest: Manifest) -> list[str]:
+    seen = manifest.toolchain
+    named = {
+        "Python": seen.python,
+        "ROCm": seen.rocm,
+        "HIP": seen.hip,
+        "image": manifest.plan.toolchain.image,
+    }
+    # Many programs start their version with their own name.
+    return [f"{name} {what.removeprefix(f'{name} ')}" for name, what in (named | seen.tools).items() if what]
+
+
+@cache
+def _template() -> "jinja2.Template":
+    import jinja2
+
+    def shortened(escape: Callable[[str], str]) -> Callable[..., str]:
+        @jinja2.pass_context
+        def apply(context: jinja2.runtime.Context, value: object) -> str:
+            return (
+                value if isinstance(value, _Markdown) else _Markdown(escape(context["allowance"].cut(value)))
+            )
+
+        return apply
+
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=shortened(text.markdown),
+    )
+    environment.filters.update(
+        some=jinja2.pass_context(lambda context, rows: context["allowance"].some(rows)),
+        code=shortened(text.code_span),
+        prose=shortened(text.prose),
+        command=jinja2.pass_context(
+            lambda context, value: _Markdown(text.code_block(value, commands.shell(context["build"])))
+        ),
+        link=lambda url, label: _Markdown(text.link(label, url)),
+        megabytes=text.megabytes,
+        figure=lambda value: f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}",
+    )
+    return environment.from_string(files(__package__).joinpath("release.md.j2").read_text(encoding="utf-8"))

@@ -1,0 +1,82 @@
+"""What installers read on the site: requirements files, and simple indexes (PEPs 503, 592, 658, 714)."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from pathlib import Path
+
+from relbot import console
+from relbot.model.catalogue import Build, Wheel
+from relbot.model.runtime import RUNTIME_PROJECT
+from relbot.presentation.notes import pip_files
+
+_GENERATOR = '<meta name="generator" content="relbot">'
+_Copy = tuple[Build, Wheel]  # a wheel, and a release that it is attached to
+
+
+def requirements_files(builds: Sequence[Build], site_url: str) -> dict[str, str]:
+    """The requirements files of every build and of every lasting address, by their paths in the site."""
+    folders = {pip_files.site_folder(build): build for build in builds} | pip_files.lasting_folders(builds)
+    files: dict[str, str] = {}
+    for folder, build in folders.items():
+        runtime_page = f"{site_url}{build.key.index_path}{RUNTIME_PROJECT}/index.html"
+        files |= {folder + name: text for name, text in pip_files.install_files(build, runtime_page).items()}
+    return files
+
+
+def index_pages(builds: Sequence[Build]) -> dict[str, str]:
+    """Every page of every index, by its path in the site."""
+    indexes: dict[str, dict[str, dict[str, list[_Copy]]]] = defaultdict(lambda: defaultdict(dict))
+    for build in sorted(builds, key=lambda build: (build.built_at.timestamp(), build.revision, build.tag)):
+        projects = indexes[build.key.index_path]
+        packed = (package for package in build.runtime_packages if package.project == RUNTIME_PROJECT)
+        for wheel in (*build.wheels, *build.support, *packed):
+            projects[wheel.project].setdefault(wheel.name, []).append((build, wheel))
+    pages = {}
+    for path, projects in indexes.items():
+        pages[f"{path}index.html"] = _page(
+            path, (f'<a href="{name}/">{name}</a>' for name in sorted(projects))
+        )
+        for project, files in projects.items():
+            pages[f"{path}{project}/index.html"] = _page(project, (_anchor(files[n]) for n in sorted(files)))
+    return pages
+
+
+def written_files(site: Path) -> Iterator[Path]:
+    """The indexes and requirements files that relbot has put into the folder `site`."""
+    marks = {"**/simple/**/index.html": _GENERATOR}
+    for name in (pip_files.REQUIREMENTS_FILE, pip_files.UPGRADE_FILE):
+        marks |= dict.fromkeys([f"builds/*/{name}", f"*/**/cp3*/{name}"], pip_files.WRITTEN_BY_RELBOT)
+    for pattern, mark in marks.items():
+        yield from (path for path in site.glob(pattern) if mark.encode() in path.read_bytes())
+
+
+def _anchor(copies: list[_Copy]) -> str:
+    """One link for a file, however many releases carry it. It is yanked only when all of them are."""
+    first_build, first = copies[0]
+    for build, wheel in copies:
+        if wheel.sha256 != first.sha256:
+            console.warn(
+                f"{build.tag} and {first_build.tag} hold different files named {first.name}. The index keeps "
+                "the older, since lock files rely on its hash. Publish a rebuild with `--rebuild`."
+            )
+    same = [copy for copy in copies if copy[1].sha256 == first.sha256]
+    build, wheel = next((copy for copy in same if copy[0].yanked is None), same[-1])
+    sidecar = wheel.metadata_sha256 and f"sha256={wheel.metadata_sha256}"
+    attributes = {
+        "href": wheel.link,
+        "data-requires-python": wheel.requires_python,
+        "data-core-metadata": sidecar,
+        "data-yanked": build.yanked,
+    }
+    written = " ".join(f'{name}="{escape(value)}"' for name, value in attributes.items() if value)
+    return f"<a {written}>{escape(wheel.name)}</a>"
+
+
+def _page(title: str, anchors: Iterable[str]) -> str:
+    head = (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'{_GENERATOR}<meta name="pypi:repository-version" content="1.0">'
+        f"<title>{escape(title)}</title></head><body>\n"
+    )
+    return head + "".join(f"{anchor}<br>\n" for anchor in anchors) + "</body></html>\n"

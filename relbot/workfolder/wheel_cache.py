@@ -1,0 +1,68 @@
+"""Wheels that need no building: finished here earlier, published in an earlier revision, or given."""
+
+import shutil
+from pathlib import Path
+
+from relbot import disk, host
+from relbot.errors import CheckError, RemoteError, UsageError
+from relbot.model.manifest import StepCost
+from relbot.model.recipe import Download
+from relbot.stores import private_files
+from relbot.stores.private_files import FetchPrivate
+from relbot.workfolder.costs import read_cost
+from relbot.workfolder.layout import WorkDir
+
+
+def finished(work: WorkDir, key: str) -> tuple[Path, StepCost] | None:
+    """The wheel made from the inputs `key`, and what it cost. A damaged one counts as absent."""
+    folder = work.wheels / key
+    checksum, cost = folder / "sha256", read_cost(folder / "cost.json")
+    for wheel in folder.glob("*.whl"):
+        if cost and checksum.is_file() and checksum.read_bytes() == disk.sha256(wheel).encode():
+            return wheel, cost
+    return None
+
+
+def keep(work: WorkDir, key: str, wheel: Path, cost: StepCost) -> Path:
+    folder = work.wheels / key
+    host.remove_tree(folder)
+    disk.write_atomically(folder / "cost.json", cost.model_dump_json())
+    kept = Path(shutil.move(wheel, folder))
+    disk.write_atomically(folder / "sha256", disk.sha256(kept))
+    return kept
+
+
+def published(work: WorkDir, download: Download, fetch_private: FetchPrivate | None) -> Path:
+    """Never built again in its place: a published name must keep its bytes."""
+    target = work.downloads / download.sha256[:24] / download.name
+    for local in [*(folder / download.name for folder in work.wheels.glob("*")), target]:
+        if local.is_file() and disk.sha256(local) == download.sha256:
+            local.parent.touch()
+            return local
+    try:
+        return private_files.download(download, target, fetch_private)
+    except RemoteError as problem:
+        raise RemoteError(
+            f"Cannot get {download.name}. {problem.message}",
+            "In a private repository, give the build a read-only GITHUB_TOKEN. "
+            "If the file is gone, --rebuild builds every wheel again under a new name.",
+        ) from problem
+
+
+def prebuilt(
+    work: WorkDir, download: Download, file: Path | None, fetch_private: FetchPrivate | None
+) -> Path:
+    if file is None or not file.is_file():
+        if download.url:
+            return published(work, download, fetch_private)
+        raise UsageError(f"This plan builds against {download.name}.", "Give that file with --torch-wheel.")
+    return _checked(file.absolute(), download)
+
+
+def _checked(path: Path, download: Download) -> Path:
+    if (found := disk.sha256(path)) != download.sha256:
+        raise CheckError(
+            f"{path.name} has SHA-256 {found}, but the plan was made for {download.sha256}.",
+            "Use the file that the plan was made with, or make the plan again.",
+        )
+    return path
