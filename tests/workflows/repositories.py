@@ -7,7 +7,6 @@ from ruamel.yaml import YAML
 from tests.support.tools import ROOT
 
 DATA_FOLDERS = ("files", "patches", "recipes", "workflow_templates", ".github/ISSUE_TEMPLATE")
-RELEASED = ROOT / "tests/data/released/0.1.0"
 SOURCE = "git+https://github.com/acme/relbot@" + "0123456789" * 4
 WATCH, BUILD = ".github/workflows/relbot-watch.yml", ".github/workflows/relbot-build.yml"
 ACTION, LOCK = ".github/actions/install-relbot/action.yml", ".github/actions/install-relbot/relbot.lock"

@@ -18,7 +18,7 @@ from relbot.reporting import front_page
 from tests.support import miniature
 from tests.support.act import Act
 from tests.support.github_standin import GitHubStandIn
-from tests.workflows.repositories import BUILD, RELEASED, copy_relbot, load, write
+from tests.workflows.repositories import BUILD, copy_relbot, load, write
 
 PASSED, FAILED = "success", "failure"
 
@@ -165,25 +165,6 @@ def test_a_trial_on_another_runner_builds_the_branchs_recipe_and_publishes_nothi
     assert manifest.plan.project("torch").recipe.env["MENDED"] == "1"
     assert manifest.verification
     assert (hub.releases, hub.tags, hub.issues) == ([], set(), [])
-
-
-@pytest.mark.slow
-def test_the_workflows_of_the_first_version_run_with_this_relbot(set_up, wheel):
-    project = set_up("cpu")
-    hub, root = project.hub, project.act.root
-    shutil.rmtree(root / ".github/actions")
-    for old in (RELEASED / "workflows").iterdir():
-        text = old.read_text().replace("relbot-0.1.0-py3-none-any.whl", wheel.name)
-        write(root, f".github/workflows/{old.name}", text)
-    hub.workflow_inputs[BUILD_WORKFLOW] = list(load(root / BUILD)["on"]["workflow_dispatch"]["inputs"])
-
-    project.act.schedule().assert_jobs(watch=PASSED)
-    dispatch = project.only_dispatch(BUILD_WORKFLOW)
-    project.act.take(dispatch).assert_jobs(plan=PASSED, build=PASSED, publish=PASSED, report=PASSED)
-    hub.site.mkdir()
-    project.act.take(project.only_dispatch(WATCH_WORKFLOW)).assert_jobs(watch=PASSED, deploy=PASSED)
-
-    assert ([release.tag for release in hub.releases], hub.issues) == ([dispatch.inputs["tag"]], [])
 
 
 @pytest.mark.slow

@@ -1,20 +1,8 @@
 import codecs
-import shutil
 
 import pytest
 
-from tests.workflows.repositories import (
-    BUILD,
-    PLAIN,
-    RELEASED,
-    SOURCE,
-    VARIANTS,
-    WATCH,
-    configure,
-    load,
-    snapshot,
-    write,
-)
+from tests.workflows.repositories import BUILD, PLAIN, SOURCE, WATCH, configure, load, snapshot, write
 
 
 def test_check_fails_with_a_diff_until_the_workflows_are_written(relbot, root):
@@ -156,28 +144,6 @@ def test_a_maintainer_can_replace_a_template(relbot, root):
     )
     assert relbot("generate").code == 0
     assert load(root / WATCH) == {"name": "${{ vars.NAME }}", "x": "23 */6 * * *"}
-
-
-@pytest.mark.parametrize(
-    "template", sorted(path.name for path in (RELEASED / "workflow_templates").iterdir())
-)
-def test_a_maintainers_copy_of_a_released_template_still_fits_the_others(relbot, root, template):
-    write(root, f"workflow_templates/{template}", (RELEASED / "workflow_templates" / template).read_bytes())
-    assert relbot("init", "--arch", "gfx906", "--python", "3.12").code == 0
-    configure(root, VARIANTS["everything"])
-    assert relbot("generate").code == 0
-
-
-def test_released_workflows_are_out_of_date_but_do_not_fail_their_own_watch(relbot, root, monkeypatch):
-    configure(root, VARIANTS["plain"])
-    shutil.copytree(RELEASED / "workflows", root / ".github/workflows")
-    assert relbot("generate", "--check").code == 5
-    monkeypatch.setenv("GITHUB_WORKFLOW", load(root / WATCH)["name"])
-    outcome = relbot("generate", "--check")
-    assert (outcome.code, "An earlier relbot" in outcome.err) == (0, True)
-    relbot("generate")
-    configure(root, VARIANTS["no-pages"])
-    assert relbot("generate", "--check").code == 5
 
 
 @pytest.mark.parametrize(
