@@ -7,8 +7,8 @@ import pytest
 
 from relbot.model.recipe import Advice
 from relbot.presentation.notes import commands
+from tests.presentation.site.conftest import build as build_site
 from tests.publish.builds import make_dist
-from tests.site.conftest import build as build_site
 from tests.support.downloads import amd_runtime, packed_runtime, wheel
 from tests.support.installing import PYTHON, environment, rival, web  # noqa: F401
 

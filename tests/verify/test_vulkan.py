@@ -7,7 +7,7 @@ from relbot.model.checks import VULKAN_CHECKS
 from relbot.model.names import MAIN_PROJECTS, BuildKey
 from relbot.model.recipe import Advice, ScriptCheck
 from relbot.presentation.notes.release import Surroundings, render_notes
-from tests.notes.test_text import REPOSITORY, as_build
+from tests.presentation.notes.test_text import REPOSITORY, as_build
 from tests.support.vulkan import no_driver, only_mesas_software_driver
 from tests.verify.test_pipeline import PYTHON, failure, index, manifest, seal, transient, wheel  # noqa: F401
 

@@ -8,7 +8,7 @@ import pytest
 from relbot.model.receipt import CONSTRAINTS_PATH, RECEIPT_PATH, STARTUP_FILE
 from relbot.model.recipe import Advice
 from relbot.stores.folder import FolderStore
-from tests.install.test_installing import LABEL, OURS, PIP, variable
+from tests.client.install.test_installing import LABEL, OURS, PIP, variable
 from tests.support.downloads import amd_runtime, make_release, packed_runtime, wheel, withdraw
 from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, Environment
 

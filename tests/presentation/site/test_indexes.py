@@ -8,7 +8,7 @@ import pytest
 from pypi_simple import ProjectPage
 
 from relbot.presentation.notes import commands
-from tests.site.conftest import build
+from tests.presentation.site.conftest import build
 from tests.support.downloads import add_release, amd_runtime, make_release, packed_runtime, withdraw
 from tests.support.installing import NEWER_CUDA_TORCH
 

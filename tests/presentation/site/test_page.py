@@ -9,9 +9,9 @@ import pytest
 
 from relbot.model.runtime import LibraryGap
 from relbot.rehearsal.miniature import THIS_PYTHON
+from tests.presentation.site.conftest import RECIPES
+from tests.presentation.site.example import WITHDRAWN, Example, chromium
 from tests.recipes.card_names import CARDS, SPELLINGS, amd_names
-from tests.site.conftest import RECIPES
-from tests.site.example import WITHDRAWN, Example, chromium
 from tests.support.downloads import ON_A_CARD, add_release
 from tests.support.installing import Web
 

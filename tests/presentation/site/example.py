@@ -1,6 +1,6 @@
 """A site made by the real `run`, `yank` and `index`, from the miniature upstream.
 
-The browser tests use it, and `python -m tests.site.example` saves it as docs/site.png.
+The browser tests use it, and `python -m tests.presentation.site.example` saves it as docs/site.png.
 """
 
 import json

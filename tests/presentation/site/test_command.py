@@ -6,7 +6,7 @@ import pytest
 
 from relbot.model.status import Cell
 from relbot.presentation.site import rendering
-from tests.site.conftest import build
+from tests.presentation.site.conftest import build
 from tests.support.downloads import add_release, make_release, withdraw
 
 

@@ -6,7 +6,7 @@ import pytest
 from relbot.client.doctor import trial
 from relbot.client.doctor.trial import try_torch
 from relbot.model.receipt import CONSTRAINTS_PATH, KERNELS_PATH, RECEIPT_PATH, STARTUP_FILE
-from tests.doctor.conftest import OURS
+from tests.client.doctor.conftest import OURS
 from tests.support.machines import kernel_set, library_for, write_files
 from tests.support.tools import need_tool
 
