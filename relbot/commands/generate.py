@@ -1,7 +1,6 @@
 """`relbot generate`: write the workflows from the config, check that they are current, or upgrade them."""
 
 import argparse
-import os
 
 from relbot import console
 from relbot.commands import listing, options
@@ -9,7 +8,6 @@ from relbot.config import loading
 from relbot.config.loading import Repository
 from relbot.errors import CheckError, RelbotError
 from relbot.flow.selection import BuildRequest, open_matrix, selected_builds
-from relbot.model.workflow_names import WATCH_TITLE
 from relbot.readiness import checkout
 from relbot.stores.opening import open_store
 from relbot.workflows import files, scaffold, source
@@ -48,14 +46,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _report_stale(repository: Repository, changes: list[files.Change]) -> None:
-    remedy = "Run `relbot generate` and commit the result."
-    if os.environ.get("GITHUB_WORKFLOW") == WATCH_TITLE and files.predate_the_lock(changes):
-        # They work as they did, and end each watch with this check.
-        console.warn(f"An earlier relbot wrote the workflows. {remedy}")
-        return
     files.check_ownership(repository.root, changes)
     console.emit("\n".join(change.diff() for change in changes))
-    raise CheckError(f"Out of date: {' and '.join(change.name.as_posix() for change in changes)}.", remedy)
+    names = " and ".join(change.name.as_posix() for change in changes)
+    raise CheckError(f"Out of date: {names}.", "Run `relbot generate` and commit the result.")
 
 
 def _show_due(repository: Repository, args: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """`relbot dispatch`: warns of what would spoil a build, and starts it on GitHub unless it exists."""
 
+import json
 from dataclasses import dataclass
 
 from relbot import console
@@ -105,19 +106,20 @@ def _existing(build: MatrixRow, matrix: Matrix) -> Dispatched:
 
 
 def _inputs(options: DispatchOptions, target: BuildTarget, build: MatrixRow | None) -> dict[str, str]:
-    """The newer inputs are sent only when set, since workflows that lack one refuse it."""
+    """The build workflow's inputs. Without a planned `build`, the run chooses the versions."""
     request = options.request
-    if build and build.plan:
-        inputs = workflow_inputs(build)
-    else:
-        inputs = {"arch": target.arch, "python": target.python, "torch": request.torch or ""}
-        inputs |= {"rocm": target.rocm or "", "os": target.settings.os}
-    if request.runs_on:
-        inputs["runs-on"] = ",".join(request.runs_on)
-    flags = {
-        "rebuild": request.rebuild,
-        "rehearse": options.rehearse,
-        "trial": options.branch and not options.rehearse,
-        "untested": request.untested,
+    inputs = {
+        "arch": target.arch,
+        "python": target.python,
+        "torch": request.torch or "",
+        "rocm": target.rocm or "",
+        "os": target.settings.os,
+        "runs-on": ",".join(request.runs_on),
+        "rebuild": json.dumps(request.rebuild),
+        "rehearse": json.dumps(options.rehearse),
+        "trial": json.dumps(options.branch is not None and not options.rehearse),
+        "untested": json.dumps(request.untested),
     }
-    return inputs | {name: "true" for name, given in flags.items() if given}
+    if build and build.plan:
+        inputs |= workflow_inputs(build)
+    return inputs

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from relbot import console
 from relbot.config.loading import Repository
-from relbot.errors import RelbotError, UsageError
+from relbot.errors import RelbotError
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.presentation.site.live import last_catalogue
 from relbot.publish import later_notes
@@ -92,7 +92,7 @@ class Upkeep:
         """An open notice is all that remembers a missed upload."""
         if not (url := self._config.publish.private_index):
             return
-        from relbot.publish.private_index import catch_up, check_settings
+        from relbot.publish.private_index import catch_up
 
         missed = []
         with self.chore():
@@ -103,12 +103,6 @@ class Upkeep:
             missed = [] if self._dry_run else self.board.open_ids(watch_notices.PRIVATE_INDEX)
             if matrix.history.issues is None and not self._dry_run:  # the runs remember it, for a week
                 missed = [f"{watch_notices.PRIVATE_INDEX}{tag}" for tag in failed]
-        try:
-            if missed:
-                check_settings(url)
-        except UsageError as problem:  # 0.1's workflows give the watch no login; the notice says so
-            console.warn(f"A missed upload cannot be repeated here. {problem.message}")
-            return
         standing = {str(tag) for tag in set(matrix.history.ledger.published) - matrix.history.ledger.yanked}
         for name in missed:
             with self.chore():

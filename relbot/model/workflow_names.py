@@ -1,12 +1,11 @@
 """The names of the build workflow's jobs, steps and runs, for its template and the code that reads runs.
 
-GitHub shows nothing else of a run. Workflows that an earlier relbot wrote use them too, so none may change.
+GitHub's API shows only these names of a run, so the template and that code must agree on them.
 """
 
 import re
 from dataclasses import dataclass
 
-WATCH_TITLE = "relbot watch"
 PLAN_JOB, BUILD_JOB, TEST_JOB, PUBLISH_JOB, REPORT_JOB = "plan", "build", "test", "publish", "report"
 
 BUILD_STEP, VERIFY_STEP = "Build", "Verify"

@@ -1,5 +1,6 @@
 """The ways to name one build to another command: workflow inputs, and a command line."""
 
+import json
 import shlex
 
 from relbot.model.names import BuildKey
@@ -21,9 +22,10 @@ def selection_of(key: BuildKey, plan: Plan | None = None) -> dict[str, str]:
 
 
 def workflow_inputs(build: MatrixRow) -> dict[str, str]:
+    """The inputs with which the build workflow makes this build."""
     assert build.plan is not None
-    inputs = selection_of(build.plan.key, build.plan) | {"tag": str(build.tag)}
-    return inputs | {"rebuild": "true"} if build.rebuild else inputs
+    selection = selection_of(build.plan.key, build.plan)
+    return selection | {"tag": str(build.tag), "rebuild": json.dumps(build.rebuild)}
 
 
 def command_line(command: str, key: BuildKey, plan: Plan | None = None, *more: str) -> str:

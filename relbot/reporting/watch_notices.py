@@ -143,8 +143,7 @@ def missed_upload(tag: ReleaseTag, release_url: str) -> Notice:
         f"{release_url} is published, but a later step failed, so the private index may lack its wheels.\n\n"
         "Each watch, or `relbot run`, tries the upload again and closes this issue when it is done. If it "
         "stays open, see that command's log, and check `publish.private-index`, `TWINE_USERNAME` and "
-        "`TWINE_PASSWORD`. Workflows that relbot 0.1 wrote do not give the watch those secrets: run "
-        "`relbot generate --upgrade`, commit and push. Closing the issue ends the tries."
+        "`TWINE_PASSWORD`. Closing the issue ends the tries."
     )
     return Notice(f"{PRIVATE_INDEX}{tag}", f"The private index may lack {tag}", body, recurs=False)
 

@@ -9,7 +9,7 @@ from relbot.config.loading import Repository
 from relbot.errors import UsageError
 from relbot.planning.targets import configured_targets
 from relbot.recipes.catalogue import Recipes
-from relbot.workflows.render import FOLDER, INSTALL_ACTION, SIGNATURE, render_workflows
+from relbot.workflows.render import SIGNATURE, render_workflows
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,6 @@ def workflow_changes(repository: Repository) -> list[Change]:
     rendered = render_workflows(repository)
     changes = [Change(name, _read(repository.root, name), text) for name, text in rendered.items()]
     return [change for change in changes if change.old != change.new]
-
-
-def predate_the_lock(changes: list[Change]) -> bool:
-    """Whether the workflows are those of relbot 0.1, which had no action to install it with."""
-    workflows = [change.old for change in changes if change.name.parent == FOLDER]
-    return bool(workflows) and all(old and INSTALL_ACTION.as_posix() not in old for old in workflows)
 
 
 def check_ownership(root: Path, changes: list[Change]) -> None:

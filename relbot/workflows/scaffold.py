@@ -67,9 +67,7 @@ def move_pin(repository: Repository, origin: Origin) -> Repository:
         moved = False
     if not moved:
         raise UsageError(f"Cannot edit {path}.", f"Set its relbot-source to {new}, and run this again.")
-    # relbot 0.1 wrote no forms. Later, one that is missing was deleted on purpose.
-    from_first_version = files.predate_the_lock(files.workflow_changes(_without_source(repository)))
-    upgraded = _install(root, path, config, origin, forms=from_first_version)
+    upgraded = _install(root, path, config, origin, forms=False)
     if old.endswith(".whl") and (stale := disk.inside(root, old)).is_file() and stale != root / new:
         stale.unlink()
         console.log(f"Deleted {old}")

@@ -87,7 +87,8 @@ class Runner:
         self._job = self._folder / f"run-{dispatch.run.id}"
         self._monkeypatch.setenv("GITHUB_RUN_ID", str(dispatch.run.id))
         chosen = [f"--{name}={dispatch.inputs[name]}" for name in ("arch", "python", "torch", "rocm", "os")]
-        chosen += ["--rebuild"] * ("rebuild" in dispatch.inputs)
+        if dispatch.inputs["rebuild"] == "true":
+            chosen.append("--rebuild")
         outcome = self._relbot("plan", "--out", self._job / "plan.json", *chosen)
         assert outcome.code == 0, outcome.err
         return (self._job / "plan.json").exists()

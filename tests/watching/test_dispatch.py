@@ -65,6 +65,8 @@ def test_with_upstream_out_of_reach_the_run_chooses(relbot, hub, world):
         "torch": "",
         "rocm": "7.2",
         "os": "linux",
+        "runs-on": "",
+        **dict.fromkeys(["rebuild", "rehearse", "trial", "untested"], "false"),
     }
 
 
@@ -159,11 +161,13 @@ def job_log(*steps):
     ],
 )
 def test_a_rehearsal_brings_preflight_to_the_terminal(relbot, hub, preflight, code, said):
-    steps = [(PREFLIGHT_COMMAND, preflight)] * bool(preflight) + [("exec relbot rehearse", "Installed.")]
+    steps = [("exec relbot rehearse", "Installed.")]
+    if preflight:
+        steps.insert(0, (PREFLIGHT_COMMAND, preflight))
 
-    def play(dispatch):  # the step may fail and the run pass, as in the workflows of relbot 0.1
+    def play(dispatch):  # a failed preflight fails the publish job, and not the build job
         dispatch.run.add_job("build", "success", log=job_log(*steps))
-        dispatch.run.finish("success")
+        dispatch.run.finish("failure" if code else "success")
 
     hub.on_dispatch = play
     outcome = relbot(*BUILD, "--rehearse", "--wait")

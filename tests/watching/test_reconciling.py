@@ -84,7 +84,7 @@ def test_a_release_without_its_extra_gets_a_notice_until_a_revision_has_it(relbo
     assert (watch(), issue.open) == (["published"], False)
 
 
-def test_a_missed_upload_is_reported_and_caught_up(watch, hub, runner, world, monkeypatch):
+def test_a_missed_upload_is_reported_and_caught_up(relbot, watch, hub, runner, world, monkeypatch):
     uploaded, down = [], [True]
 
     def catch_up(store, tag, url):
@@ -92,13 +92,12 @@ def test_a_missed_upload_is_reported_and_caught_up(watch, hub, runner, world, mo
             raise RemoteError("The index is down.")
         uploaded.append(tag)
 
-    monkeypatch.setattr(private_index, "catch_up", catch_up)
     world.configure(publish={"private-index": "https://index.example.invalid/"})
     watch()
     runner.passes(hub.dispatches[0], publish="failure")
-    assert (watch(), "relbot generate --upgrade" in hub.issues[0].body) == (["published"], True)  # no login
-    for name in ("TWINE_USERNAME", "TWINE_PASSWORD"):
-        monkeypatch.setenv(name, "me")
+    no_login = relbot("watch")
+    assert (no_login.code, "Set TWINE_USERNAME" in no_login.err) == (2, True)
+    monkeypatch.setattr(private_index, "catch_up", catch_up)
     assert (watch(code=3), [issue.open for issue in hub.issues]) == (["published"], [True])
     down.clear()
     assert watch() == watch() == ["published"]

@@ -21,6 +21,7 @@ def test_a_due_build_is_started_once(watch, hub, runner):
         "rocm": "7.2",
         "os": "linux",
         "tag": dispatch.run.title,
+        "rebuild": "false",
     }
     runner.passes(dispatch)
     assert (watch(), hub.tags, len(hub.dispatches)) == (["published"], {dispatch.inputs["tag"]}, 1)

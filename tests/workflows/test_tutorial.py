@@ -67,6 +67,11 @@ def desk(tmp_path, hub):
     return run
 
 
+def finish_a_rehearsal(dispatch):
+    if dispatch.inputs.get("rehearse") == "true":
+        dispatch.run.finish("success")
+
+
 @pytest.mark.slow
 def test_five_steps_leave_nothing_in_the_way_and_an_upgrade_is_one_command(desk, hub, world, tmp_path):
     copy_relbot(tmp_path / "relbot")
@@ -75,7 +80,7 @@ def test_five_steps_leave_nothing_in_the_way_and_an_upgrade_is_one_command(desk,
     history.git(tmp_path / "relbot", "tag", "v0.2.0")
     world.release_until()
     hub.settings.admin = True
-    hub.on_dispatch = lambda dispatch: "rehearse" in dispatch.inputs and dispatch.run.finish("success")
+    hub.on_dispatch = finish_a_rehearsal
     config = tmp_path / "ours/.github/relbot.yml"
     install, init, push, runner, check, start = commands("first-release.md")
 
