@@ -3,6 +3,8 @@
 import hashlib
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 
 from relbot.errors import UsageError
@@ -13,18 +15,30 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replace `path` in one step. Even after a power cut it holds the old content or the new."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a new path to write to, which takes the place of `path` in one step if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    partial = path.with_name(f".relbot-{secrets.token_hex(8)}.part")
     try:
-        with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Deletes what a killed `replacing` left in a folder. Nothing else may be writing there."""
+    for partial in folder.glob(".relbot-*.part"):
+        partial.unlink()
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replaces `path` in one step. Even after a power cut it holds the old content or the new."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def is_plain_file(path: Path) -> bool:

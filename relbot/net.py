@@ -1,6 +1,5 @@
 """Plain HTTP reads and checked downloads. `file:` addresses work too, for folder stores."""
 
-import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,6 +13,8 @@ from relbot.errors import CheckError, RemoteError
 
 TIMEOUT = (10, 60)  # seconds to connect, and between bytes
 _CHUNK = 1 << 20
+
+FetchPrivate = Callable[[str, Path], bool]  # saves the file at an address with a token; False if it cannot
 
 
 class NotFoundError(RemoteError):
@@ -47,30 +48,40 @@ def read(url: str, limit: int = 64 << 20) -> bytes:
 
 
 def download(
-    url: str, target: Path, sha256: str | None, advance: Callable[[int], object] | None = None
+    url: str,
+    target: Path,
+    sha256: str | None,
+    advance: Callable[[int], object] | None = None,
+    *,
+    fetch_private: FetchPrivate | None = None,
 ) -> Path:
     """Leaves `target` with exactly the expected bytes, or untouched. `advance` gets each chunk's size.
 
     Without `sha256` the file is always fetched, and whatever arrives whole is kept.
+    A private repository answers its files' addresses with 404, and `fetch_private` is asked then.
     """
     if sha256 and target.is_file() and disk.sha256(target) == sha256:
         return target
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with partial.open("wb") as file:
-            for chunk in _chunks(url):
-                file.write(chunk)
-                if advance:
-                    advance(len(chunk))
+    with disk.replacing(target) as partial:
+        try:
+            _save(url, partial, advance)
+        except NotFoundError:
+            if not (fetch_private and fetch_private(url, partial)):
+                raise
         if sha256 and (found := disk.sha256(partial)) != sha256:
             raise CheckError(
                 f"{url} has SHA-256 {found}, not {sha256}.",
                 "The download was discarded. If it happens again, the file or its recorded hash is wrong.",
             )
-        return partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    return target
+
+
+def _save(url: str, target: Path, advance: Callable[[int], object] | None) -> None:
+    with target.open("wb") as file:
+        for chunk in _chunks(url):
+            file.write(chunk)
+            if advance:
+                advance(len(chunk))
 
 
 def _chunks(url: str) -> Iterator[bytes]:

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from relbot import disk
+
 Content = bytes | Path
 
 _DATE = (1980, 1, 1, 0, 0, 0)  # the earliest that a zip archive can hold
@@ -55,17 +57,12 @@ def write(target: Path, files: Mapping[str, Content]) -> Path:
     dist_info = "-".join(target.name.split("-")[:2]) + ".dist-info/"
     record_name = f"{dist_info}RECORD"
     names = sorted(files.keys() - {record_name}, key=lambda name: (name.startswith(dist_info), name))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_suffix(".part")
-    try:
-        with zipfile.ZipFile(partial, "w") as archive:
-            rows = [_add(archive, name, files[name]) for name in names]
-            record = io.StringIO()
-            csv.writer(record, lineterminator="\n").writerows([*rows, (record_name, "", "")])
-            _add(archive, record_name, record.getvalue().encode())
-        return partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with disk.replacing(target) as partial, zipfile.ZipFile(partial, "w") as archive:
+        rows = [_add(archive, name, files[name]) for name in names]
+        record = io.StringIO()
+        csv.writer(record, lineterminator="\n").writerows([*rows, (record_name, "", "")])
+        _add(archive, record_name, record.getvalue().encode())
+    return target
 
 
 @contextmanager

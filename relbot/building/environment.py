@@ -29,7 +29,7 @@ def inherited() -> dict[str, str]:
 
 def for_git(base: Mapping[str, str]) -> dict[str, str]:
     settings = {name: value for name, value in os.environ.items() if _FOR_GIT.fullmatch(name)}
-    return {**base, **settings, "GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1", "LC_ALL": "C"}
+    return {**base, **settings, "GIT_LFS_SKIP_SMUDGE": "1"}
 
 
 def to_record(env: Mapping[str, str]) -> dict[str, str]:

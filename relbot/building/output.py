@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from relbot import failure_file, text
+from relbot import disk, failure_file, text
 from relbot.errors import UsageError
 from relbot.model.manifest import Manifest
 from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE
@@ -18,6 +18,7 @@ from relbot.workfolder.log import BuildLog
 def start(out: Path, work: WorkDir) -> BuildLog:
     """Clear an earlier build's files, and only those, so that none passes for this build's."""
     out.mkdir(parents=True, exist_ok=True)
+    disk.remove_partial_files(out)
     with suppress(UsageError):
         for file in Manifest.load(out / MANIFEST_FILE).local_files:
             (out / file.name).unlink(missing_ok=True)
@@ -29,12 +30,8 @@ def start(out: Path, work: WorkDir) -> BuildLog:
 
 
 def deliver(path: Path, out: Path) -> None:
-    partial = out / ".artifact.part"
-    try:
+    with disk.replacing(out / path.name) as partial:
         shutil.copyfile(path, partial)
-        partial.replace(out / path.name)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
         gpu=gpu,
         torch_wheel=args.torch_wheel,
         work_dir=args.work_dir or _configured_work_dir(),
-        fetch_private=lambda file, target: private_files.fetch_with_token(loading.load().root, file, target),
+        fetch_private=lambda url, target: private_files.fetch_with_token(loading.load().root, url, target),
     )
     console.emit(_summary(manifest))
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from relbot import text
+from relbot import git, text
 from relbot.config.loading import Repository
 from relbot.datafiles import FOLDERS
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
 from relbot.readiness.findings import SetupFinding
 from relbot.workflows import files, origin, source
-from relbot.workflows.origin import ask_git
 from relbot.workflows.render import FOLDER, INSTALL_ACTION, pinned_source
 
 UNPUSHED, OTHER_RELBOT = "unpushed-files", "relbot-differs"
@@ -61,14 +60,14 @@ def relbot_pin(repository: Repository) -> Iterator[SetupFinding]:
 def unpushed_files(repository: Repository, branch: str) -> Iterator[SetupFinding]:
     """Inputs of a build that differ from `branch` on GitHub, as this clone last saw it."""
     root = repository.root
-    remotes = (ask_git(root, "remote") or "").split()
+    remotes = (git.ask(root, "remote") or "").split()
     if not remotes:
         cause = f"Cannot tell what is pushed: {root} is not a git clone with a remote."
         yield SetupFinding(UNPUSHED, cause, "Run this in a clone of the repository.", "unknown")
         return
     remote = "origin" if "origin" in remotes else remotes[0]
     paths = _inputs(repository)
-    changed = ask_git(
+    changed = git.ask(
         root, "diff", "--name-only", "--no-renames", "-z", f"refs/remotes/{remote}/{branch}", "--", *paths
     )
     if changed is None:
@@ -76,7 +75,7 @@ def unpushed_files(repository: Repository, branch: str) -> Iterator[SetupFinding
         yield SetupFinding(UNPUSHED, cause, f"Run `git push {remote} {branch}`, or `git fetch {remote}`.")
         return
     # Ignored files count too: a .gitignore that covers *.patch or *.whl hides just what a build needs.
-    untracked = ask_git(root, "ls-files", "--others", "-z", "--", *paths) or ""
+    untracked = git.ask(root, "ls-files", "--others", "-z", "--", *paths) or ""
     if names := sorted({name for name in (changed + untracked).split("\0") if name and not _is_litter(name)}):
         yield SetupFinding(
             UNPUSHED,
@@ -86,7 +85,7 @@ def unpushed_files(repository: Repository, branch: str) -> Iterator[SetupFinding
 
 
 def checked_out_branch(repository: Repository) -> str:
-    return ask_git(repository.root, "branch", "--show-current") or ""
+    return git.ask(repository.root, "branch", "--show-current") or ""
 
 
 def _inputs(repository: Repository) -> list[str]:

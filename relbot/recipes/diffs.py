@@ -4,7 +4,6 @@ Run in the checkout itself, git would skip paths in silence when a plain folder 
 repository, refuse CRLF files, and obey whatever the user has configured.
 """
 
-import os
 import posixpath
 import re
 import tempfile
@@ -13,7 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relbot import disk, host, process
+from relbot import disk, git, host, process
 from relbot.errors import MachineError
 from relbot.recipes.inputs import with_lf
 from relbot.recipes.overlay import Content, MisfitError, Overlay, is_executable, make_executable
@@ -90,22 +89,14 @@ def make_diff(before: Mapping[str, Content | None], after: Mapping[str, Content 
     """The diff that `Diff` turns `before` into `after` with. Both name the same files."""
     with tempfile.TemporaryDirectory(prefix="relbot-patch-") as folder:
         stage, trees = Path(folder).resolve(), []
-
-        def git(*arguments: str) -> bytes:
-            if not (result := _git(stage, *arguments)).ok:
-                raise MachineError(
-                    f"git {arguments[0]} failed: {_complaint(result)}", "Check the free space."
-                )
-            return result.raw_stdout
-
-        git("init", "--quiet", "--template=")
+        _git_output(stage, "init", "--quiet", "--template=")
         for files in (before, after):
             _lay_out(
                 stage, {name: file and replace(file, data=with_lf(file.data)) for name, file in files.items()}
             )
-            git("add", "--all", "--force")
-            trees.append(git("write-tree").decode().strip())
-        return git("diff", "--binary", "--no-renames", *trees)
+            _git_output(stage, "add", "--all", "--force")
+            trees.append(_git_output(stage, "write-tree").decode().strip())
+        return _git_output(stage, "diff", "--binary", "--no-renames", *trees)
 
 
 def as_commit(subject: str, diff: bytes) -> bytes:
@@ -156,13 +147,15 @@ def _changes_line_ends(patch: bytes) -> bool:
 
 
 def _git(stage: Path, *arguments: str, stdin: bytes = b"") -> process.Result:
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | {
-        "GIT_CEILING_DIRECTORIES": str(stage.parent),
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "LC_ALL": "C",
-    }
-    return process.run(["git", *arguments], cwd=stage, env=env, stdin=stdin, timeout=_TIMEOUT)
+    env = git.isolated_environment() | {"GIT_CEILING_DIRECTORIES": str(stage.parent)}
+    return git.run(stage, *arguments, env=env, stdin=stdin, timeout=_TIMEOUT)
+
+
+def _git_output(stage: Path, *arguments: str) -> bytes:
+    result = _git(stage, *arguments)
+    if not result.ok:
+        raise MachineError(f"git {arguments[0]} failed: {_complaint(result)}", "Check the free space.")
+    return result.raw_stdout
 
 
 def _keep(attempt: _Attempt, overlay: Overlay) -> None:

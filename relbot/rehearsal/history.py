@@ -1,21 +1,20 @@
 """Writes git history that is the same on every machine, so that a second rehearsal plans the same build."""
 
-import os
 from pathlib import Path
 
-from relbot import process
 from relbot.errors import UsageError
+from relbot.git import isolated_environment
+from relbot.git import run as run_git
 
 _IDENTITY = {"NAME": "relbot", "EMAIL": "relbot@example.invalid", "DATE": "2026-12-17T12:00:00+0000"}
 
 
 def git(repository: Path, *arguments: str | Path) -> str:
-    """Run git with none of the user's settings, hooks or signing keys."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    """Runs git with none of the user's settings and a fixed author and date, and returns what it prints."""
+    env = isolated_environment()
     for role in ("AUTHOR", "COMMITTER"):
         env |= {f"GIT_{role}_{field}": value for field, value in _IDENTITY.items()}
-    result = process.run(["git", *arguments], cwd=repository, env=env)
+    result = run_git(repository, *arguments, env=env)
     if not result.ok:
         raise UsageError(
             f"git {arguments[0]} failed in {repository}: {result.stderr.strip()}",

@@ -1,43 +1,36 @@
-"""Downloads a published file, also from a private repository, which answers its plain address with 404."""
+"""Fetches a release's file with a token, as `net.download` needs for a private repository."""
 
-from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
-from relbot import disk, net
-from relbot.errors import CheckError, UsageError
+from relbot import net
+from relbot.errors import UsageError
 from relbot.model.recipe import Download
 from relbot.model.runtime import Package
-
-FetchPrivate = Callable[[Download | Package, Path], bool]  # saves the file with a token; False if it cannot
+from relbot.net import FetchPrivate as FetchPrivate
+from relbot.stores.base import Store
+from relbot.stores.opening import open_store
 
 
 def download(file: Download | Package, target: Path, fetch_private: FetchPrivate | None) -> Path:
-    """Leaves the file at `target`, checked against its hash."""
+    """Leaves a published file at `target`, checked against its hash."""
+    return net.download(file.url, target, file.sha256, fetch_private=fetch_private)
+
+
+def fetch_from_store(store: Store, url: str, target: Path) -> bool:
+    """Saves a file of one of the store's releases. False if `url` is served elsewhere."""
+    releases = f"{store.url}/releases/download/"
+    if not url.startswith(releases):  # the token is for this repository alone
+        return False
+    tag, _, name = url.removeprefix(releases).partition("/")
+    store.save_asset(unquote(tag), unquote(name), target)
+    return True
+
+
+def fetch_with_token(root: Path, url: str, target: Path) -> bool:
+    """Saves a file from the releases of the repository that `root` is a clone of. False if it cannot."""
     try:
-        return net.download(file.url, target, file.sha256)
-    except net.NotFoundError:
-        if not (fetch_private and fetch_private(file, target)):
-            raise
-    if (found := disk.sha256(target)) != file.sha256:
-        raise CheckError(
-            f"{file.name} has SHA-256 {found}, but the plan was made for {file.sha256}.",
-            "Build again with --rebuild.",
-        )
-    return target
-
-
-def fetch_with_token(root: Path, file: Download | Package, target: Path) -> bool:
-    """Saves a file from the releases of the repository at `root`. False if it is served elsewhere."""
-    from relbot.stores.github.location import locate
-    from relbot.stores.github.store import GitHubStore
-
-    try:
-        store = GitHubStore(locate(None, root))
+        store = open_store(None, None, root)
     except UsageError:  # this is no clone of a GitHub repository
         return False
-    releases = f"{store.url}/releases/download/"
-    if not file.url.startswith(releases):  # the token is for this repository alone
-        return False
-    store.save_asset(unquote(file.url.removeprefix(releases).partition("/")[0]), file.name, target)
-    return True
+    return fetch_from_store(store, url, target)

@@ -1,24 +1,21 @@
 """Reads refs and single files from a git repository, without cloning it."""
 
-import base64
-import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from pathlib import Path
 from urllib.parse import urljoin
 
 import requests
 
-from relbot import console, net, process, text
+from relbot import console, git, net, text
 from relbot.errors import RemoteError
 from relbot.upstream import cache
 
 _TIMEOUT = 300
 _REF_LINE = re.compile(r"([0-9a-f]{40}|[0-9a-f]{64})\s(refs/\S+)(?: peeled:([0-9a-f]+))?")
 _UPLOAD_PACK = {"Git-Protocol": "version=2", "Content-Type": "application/x-git-upload-pack-request"}
-_REFUSED = re.compile(r"error: (401|429)|HTTP (401|429)|could not read Username|Authentication failed")
 
 
 def locate(repository: str, root: Path) -> str:
@@ -61,45 +58,6 @@ def commit_date(url: str, commit: str) -> date:
     return date.fromisoformat(cache.remember(("date", commit), lambda: _in_clone(url, commit, show)))
 
 
-def run_with_token(
-    url: str, env: Mapping[str, str], run: Callable[[Mapping[str, str]], process.Result]
-) -> process.Result:
-    """Run a git command that reads `url`, with the job's token if `url` is on the job's own server.
-
-    GitHub throttles anonymous fetches. If it refuses the token, a public repository is read without.
-    """
-    if not (authorization := _authorization(url)):
-        return run(env)
-    key, first = f"http.{_own_server()}.extraHeader", int(env.get("GIT_CONFIG_COUNT") or 0)
-    settings = {"GIT_CONFIG_COUNT": str(first + 2)}
-    # The empty value drops the header that a workflow's checkout left, since two are refused.
-    for number, value in enumerate(("", f"Authorization: {authorization}"), first):
-        settings |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    result = run({**env, **settings})
-    return run(env) if not result.ok and _REFUSED.search(result.stderr) else result
-
-
-def throttle_remedy(complaint: str) -> str | None:
-    """What to do, if git's complaint is the one that a throttled fetch gives."""
-    if not _REFUSED.search(complaint):
-        return None
-    return (
-        "The server throttles anonymous fetches, or the repository is private or gone. Try again later, or "
-        "set GITHUB_TOKEN to a read-only token and GITHUB_SERVER_URL to its server."
-    )
-
-
-def _own_server() -> str:
-    return os.environ.get("GITHUB_SERVER_URL", "").rstrip("/") + "/"
-
-
-def _authorization(url: str) -> str | None:
-    token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
-    if not (token and "://" in _own_server() and url.lower().startswith(_own_server().lower())):
-        return None
-    return "Basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
-
-
 def _ask_server(url: str, prefixes: Sequence[str]) -> list[str] | None:
     """Have the server filter: `git ls-remote` would download all of PyTorch's tens of thousands of refs.
 
@@ -112,7 +70,7 @@ def _ask_server(url: str, prefixes: Sequence[str]) -> list[str] | None:
     try:
         with net.session() as client:
             for _ in range(4):  # requests would follow a renamed repository with a GET
-                token = _authorization(address)
+                token = git.authorization(address)
                 headers = _UPLOAD_PACK | ({"Authorization": token} if token else {})
                 reply = client.post(
                     address, data=body, headers=headers, timeout=net.TIMEOUT, allow_redirects=False
@@ -162,16 +120,12 @@ def _in_clone(url: str, commit: str, read: Callable[[Path], str | None]) -> str 
 
 
 def _git(url: str, arguments: list[str], folder: Path | None = None) -> str:
-    result = run_with_token(
-        url,
-        os.environ | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-        lambda env: process.run(["git", *arguments], cwd=folder, env=env, timeout=_TIMEOUT),
-    )
+    result = git.run(folder, *arguments, remote=url, timeout=_TIMEOUT)
     if not result.ok:
         reason = "no answer in time" if result.timed_out else result.stderr.strip().partition("\n")[0]
         raise RemoteError(
             text.one_line(f"Cannot read {url}: {reason}"),
-            throttle_remedy(result.stderr)
+            git.throttle_remedy(result.stderr)
             or "Check the network, and the address under `upstream:` in the config.",
         )
     return result.stdout

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import zipfile
 from dataclasses import dataclass
 from importlib import metadata
@@ -11,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-from relbot import disk, host, net, process
+from relbot import disk, git, host, net
 from relbot.datafiles import BUNDLED, FOLDERS, PACKAGE
 from relbot.errors import RemoteError
 from relbot.workflows import source
@@ -45,16 +44,10 @@ def find_origin() -> Origin:
 def from_clone(clone: Path) -> Origin:
     """The clone's commit, if its remote has it: runners cannot fetch one that was never pushed."""
     pushed = ("for-each-ref", "--count=1", "--contains=HEAD", "refs/remotes/origin")
-    if not ((clone / ".git").exists() and ask_git(clone, *pushed)):
+    if not ((clone / ".git").exists() and git.ask(clone, *pushed)):
         return Origin()
-    url, commit = ask_git(clone, "remote", "get-url", "origin"), ask_git(clone, "rev-parse", "HEAD")
+    url, commit = git.ask(clone, "remote", "get-url", "origin"), git.ask(clone, "rev-parse", "HEAD")
     return _pinned(url, commit) if url and commit else Origin()
-
-
-def ask_git(clone: Path, *arguments: str) -> str | None:
-    """What git prints about a clone on this machine. None if it fails, or is not installed."""
-    result = process.run(["git", *arguments], cwd=clone, timeout=60) if shutil.which("git") else None
-    return result.stdout.strip() if result and result.ok else None
 
 
 def _from_download(url: str) -> Origin:
@@ -90,7 +83,7 @@ def is_running(pinned: str | None, root: Path) -> bool | None:
         return bool(installed == commit)
     if not (BUNDLED / ".git").exists():
         return None
-    changed = ask_git(BUNDLED, "diff", "--name-only", commit, "--", "relbot", *FOLDERS)
+    changed = git.ask(BUNDLED, "diff", "--name-only", commit, "--", "relbot", *FOLDERS)
     return None if changed is None else not changed  # None: the clone lacks that commit
 
 

@@ -1,10 +1,9 @@
 """Finds in seconds what would fail after hours."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from relbot import host, process
+from relbot import git, host
 from relbot.building import limits, pruning
 from relbot.building.context import BuildContext
 from relbot.building.preflight import checks, codecs, needs, vulkan
@@ -129,7 +128,7 @@ def _examine_rocm(
 
 def _script_in_local_source(context: BuildContext, project: ProjectPlan) -> str:
     source = project.source
-    if not (source and source.commit and Path(source.url).is_absolute() and shutil.which("git")):
+    if not (source and source.commit and Path(source.url).is_absolute()):
         return ""
-    command = ["git", "-C", source.url, "show", f"{source.commit}:{build_files.LOAD_HIP}"]
-    return process.run(command, env=context.base, timeout=60).stdout
+    script = f"{source.commit}:{build_files.LOAD_HIP}"
+    return git.ask(Path(source.url), "show", script, env=context.base) or ""

@@ -7,10 +7,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from relbot import console, host, process, text
+from relbot import console, git, host, process, text
 from relbot.building import environment
 from relbot.errors import BuildError, MachineError, RemoteError
-from relbot.upstream.git import run_with_token, throttle_remedy
 from relbot.workfolder.layout import digest
 
 PAUSES = (1, 5, 20)  # seconds before each retry
@@ -102,7 +101,7 @@ class Mirrors:
             if not pauses or self._stopped.is_set():
                 raise RemoteError(
                     f"Cannot fetch {commit[:12]} from {url}: {reason}",
-                    throttle_remedy(reason)
+                    git.throttle_remedy(reason)
                     or "Check the address and the network, then run the same command again.",
                 )
             console.log(f"Fetching from {url} failed; trying again in {pauses[0]} s. {reason}")
@@ -126,9 +125,7 @@ class Mirrors:
             raise KeyboardInterrupt
         # A container's root may meet the folders that the runner's own user was handed back.
         ours = f"safe.directory={repository.as_posix()}"
-        settings = [part for setting in (*_SETTINGS, ours) for part in ("-c", setting)]
-        command = ["git", *settings, *arguments]
-        return run_with_token(url, self._env, lambda env: process.run(command, cwd=repository, env=env))
+        return git.run(repository, *arguments, env=self._env, settings=(*_SETTINGS, ours), remote=url)
 
 
 def _ref(commit: str) -> str:

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from relbot import disk, host, process
+from relbot import disk, git, host
 from relbot.building import environment
 from relbot.building.sources import hipify, scanning
 from relbot.building.sources.scanning import FileState
@@ -264,8 +264,8 @@ class TrackedTree:
     def git(self, folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
         """The output of git in one of the tree's repositories; empty if it fails."""
         env = environment.for_git(environment.inherited())
-        settings = ["-c", f"safe.directory={folder.as_posix()}", "-c", "core.autocrlf=false"]
-        return process.run(["git", *settings, *arguments], cwd=folder, env=env, stdin=stdin).raw_stdout
+        settings = (f"safe.directory={folder.as_posix()}", "core.autocrlf=false")
+        return git.run(folder, *arguments, env=env, settings=settings, stdin=stdin).raw_stdout
 
     def _from_git(self, name: str) -> bytes:
         """From the commit that was checked out, whatever has been committed or staged since."""

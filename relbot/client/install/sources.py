@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-from relbot import console, disk, net
-from relbot.errors import CheckError, RemoteError, UsageError
+from relbot import console, net
+from relbot.errors import RemoteError, UsageError
 from relbot.model import addenda
 from relbot.model.catalogue import CATALOGUE_FILE, NO_REASON, Build, Catalogue
 from relbot.model.manifest import Manifest
@@ -21,6 +21,7 @@ from relbot.stores.base import Store
 from relbot.stores.builds import UnreadableReleaseError, issues_url, read_build, with_later_notes, withdrawal
 from relbot.stores.github.faults import ApiError
 from relbot.stores.opening import open_store
+from relbot.stores.private_files import fetch_from_store
 
 REMEDY = "Name the builds' repository (OWNER/NAME), the address of their download page, or a folder."
 
@@ -40,21 +41,8 @@ class ReleaseSource:
         self, url: str, target: Path, sha256: str | None, advance: Callable[[int], object] | None
     ) -> None:
         """Downloads one of the source's files. A private repository serves them only through the API."""
-        try:
-            net.download(url, target, sha256, advance)
-            return
-        except net.NotFoundError:
-            tag, name = map(unquote, url.split("/")[-2:])
-            if not (self.repository and url == self.repository.asset_url(tag, name)):
-                raise
-        partial = target.with_name(f".{target.name}.part")
-        try:
-            self.repository.save_asset(tag, name, partial)
-            if sha256 and (found := disk.sha256(partial)) != sha256:
-                raise CheckError(f"{url} has SHA-256 {found}, not {sha256}.", "The download was discarded.")
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        fetch_private = partial(fetch_from_store, self.repository) if self.repository else None
+        net.download(url, target, sha256, advance, fetch_private=fetch_private)
 
     def needs_token(self, build: Build) -> bool:
         """Whether the build's addresses are hidden from pip, uv and Poetry."""

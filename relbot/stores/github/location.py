@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from relbot import process
+from relbot import git, process
 from relbot.errors import UsageError
 
 _PUBLIC_API = "https://api.github.com"
@@ -108,8 +108,6 @@ def _match_address(url: str, api_url: str) -> re.Match[str] | None:
 
 
 def _remotes(root: Path) -> list[str]:
-    """Their addresses, origin's first."""
-    if not shutil.which("git"):
-        return []
-    rows = [line.split() for line in process.run(["git", "-C", root, "remote", "-v"]).stdout.splitlines()]
+    """Returns the addresses of a clone's remotes, origin's first."""
+    rows = [line.split() for line in (git.ask(root, "remote", "-v") or "").splitlines()]
     return [row[1] for row in sorted(rows, key=lambda row: row[0] != "origin") if len(row) > 1]

@@ -13,7 +13,7 @@ from relbot.stores.base import Issue, NewRelease, Release, check_name
 from relbot.stores.github import issues, publishing, releases
 from relbot.stores.github.actions import GitHubActions
 from relbot.stores.github.branch import GitHubBranch
-from relbot.stores.github.client import PAGE_SIZE, Client
+from relbot.stores.github.client import PAGE_SIZE, Client, Json
 from relbot.stores.github.faults import BRIEF, ApiError, RetryPolicy
 from relbot.stores.github.location import Location
 
@@ -118,22 +118,24 @@ class GitHubStore:
         except net.NotFoundError:
             if self.is_public():
                 raise
-            release = publishing.find_published(self._client, tag) or {"assets": []}
-            asset = next((asset for asset in release["assets"] if asset["name"] == name), None)
-            if not asset:
-                raise
+        asset = self._find_asset(tag, name)
         if asset["size"] > _MAX_READ:
             raise RemoteError(f"{name} of {tag} is larger than {_MAX_READ >> 20} MB.", "Check the release.")
         path = f"/releases/assets/{asset['id']}"
         return self._client.download(f"read {name} of {tag}", path, _MAX_READ, "application/octet-stream")
 
     def save_asset(self, tag: str, name: str, target: Path) -> None:
-        """Through the API, which serves a private repository's assets too."""
-        release = publishing.find_published(self._client, check_name(tag)) or {"assets": []}
-        asset = next((asset for asset in release["assets"] if asset["name"] == name), None)
-        if not asset:
-            raise net.NotFoundError(f"The release {tag} has no {name}.", "Check the release.")
+        """Saves an asset through the API, which serves a private repository's too."""
+        asset = self._find_asset(tag, name)
         self._client.save(f"read {name} of {tag}", f"/releases/assets/{asset['id']}", target)
+
+    def _find_asset(self, tag: str, name: str) -> Json:
+        release = publishing.find_published(self._client, check_name(tag))
+        assets: list[Json] = release["assets"] if release else []
+        for asset in assets:
+            if asset["name"] == name:
+                return asset
+        raise net.NotFoundError(f"The release {tag} has no {name}.", "Check the release.")
 
     def check_publishing(self, release: NewRelease) -> None:
         publishing.check_limits(release)
