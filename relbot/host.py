@@ -17,10 +17,14 @@ _NICEST = 19
 
 
 def cache_folder() -> Path:
+    """Returns the folder for the work folder and for remembered answers. macOS has it where Linux does."""
+    from platformdirs.unix import Unix
+    from platformdirs.windows import Windows
+
     if chosen := os.environ.get("RELBOT_CACHE_DIR"):
         return Path(chosen)
-    base = os.environ.get("LOCALAPPDATA" if WINDOWS else "XDG_CACHE_HOME")
-    return (Path(base) if base else Path.home() / ".cache") / "relbot"
+    folders = Windows if WINDOWS else Unix
+    return folders("relbot", appauthor=False, opinion=False).user_cache_path
 
 
 def venv_python(venv: Path) -> Path:

@@ -1,5 +1,6 @@
 """Keeps other people's text (logs, refs, config, manifests) as text wherever it is shown."""
 
+import codecs
 import os
 import re
 from collections.abc import Collection
@@ -16,6 +17,14 @@ _SECRET_VARIABLE = re.compile(r"TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]|~$]|^[-+=]|(?<=^\d)[.)](?!\S)")
 _LINKED_BY_GITHUB = re.compile(r"(@|#|GH-|www|:(?=//|[a-z0-9_+-]+:))", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
+
+
+def encoding_of(start: bytes) -> str:
+    """Returns the codec for a file that begins so: UTF-16 if its byte order mark says that, else UTF-8.
+
+    Both codecs drop the mark, which PowerShell and Notepad write.
+    """
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def redact(text: str) -> str:

@@ -1,16 +1,22 @@
-"""Writes wheels. The same files give the same bytes, whatever their dates, owners and order."""
+"""Writes wheels and parses their METADATA.
 
-import base64
+The same files give the same wheel, byte for byte, whatever their dates, owners and order.
+"""
+
 import csv
-import hashlib
 import io
+import re
 import stat
 import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, cast
 
+from installer.records import Hash, RecordEntry
+from installer.utils import copyfileobj_with_hashing
+from packaging.metadata import RawMetadata, parse_email
 from packaging.version import Version
 
 from relbot import disk
@@ -19,6 +25,9 @@ Content = bytes | Path
 
 _DATE = (1980, 1, 1, 0, 0, 0)  # the earliest that a zip archive can hold
 _UNIX = 3
+_MAX_FIELDS_SIZE = 1 << 20
+_MAX_FIELD_NAMES = 100  # the standard has about 35, and the parser reads all fields again for each
+_FIELD_NAME = re.compile(r"(?:^|[\r\n])([!-9;-~]+):")
 
 
 def create(
@@ -58,7 +67,7 @@ def write(target: Path, files: Mapping[str, Content]) -> Path:
     record_name = f"{dist_info}RECORD"
     names = sorted(files.keys() - {record_name}, key=lambda name: (name.startswith(dist_info), name))
     with disk.replacing(target) as partial, zipfile.ZipFile(partial, "w") as archive:
-        rows = [_add(archive, name, files[name]) for name in names]
+        rows = [_add(archive, name, files[name]).to_row() for name in names]
         record = io.StringIO()
         csv.writer(record, lineterminator="\n").writerows([*rows, (record_name, "", "")])
         _add(archive, record_name, record.getvalue().encode())
@@ -83,20 +92,30 @@ def files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
 
 
-def _add(archive: zipfile.ZipFile, name: str, content: Content) -> tuple[str, str, int]:
-    """Returns the file's row of RECORD."""
+def parse_metadata(content: str) -> RawMetadata:
+    """Parses the fields of METADATA, without the description. Raises ValueError with the reason."""
+    head = content.replace("\r\n", "\n").partition("\n\n")[0]
+    if len(head) > _MAX_FIELDS_SIZE:
+        raise ValueError(f"the fields of METADATA are larger than {_MAX_FIELDS_SIZE >> 20} MB")
+    if len(set(_FIELD_NAME.findall(head))) > _MAX_FIELD_NAMES:
+        raise ValueError(f"METADATA has more than {_MAX_FIELD_NAMES} kinds of field")
+    fields, unparsed = parse_email(head)
+    for name in ("Name", "Version", "Requires-Python"):
+        if name.lower() in unparsed:
+            raise ValueError(f"METADATA gives {name} more than once")
+    return fields
+
+
+def _add(archive: zipfile.ZipFile, name: str, content: Content) -> RecordEntry:
+    """Adds a file to the archive, and returns its entry for RECORD."""
     member = zipfile.ZipInfo(name, _DATE)
     member.create_system, member.compress_type = _UNIX, zipfile.ZIP_DEFLATED
     executable = isinstance(content, Path) and content.stat().st_mode & stat.S_IXUSR
     member.external_attr = (stat.S_IFREG | (0o755 if executable else 0o644)) << 16
     member.file_size = len(content) if isinstance(content, bytes) else content.stat().st_size  # for ZIP64
-    checksum = hashlib.sha256()
     with (
         io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as reading,
         archive.open(member, "w") as writing,
     ):
-        while chunk := reading.read(1 << 20):
-            checksum.update(chunk)
-            writing.write(chunk)
-    digest = base64.urlsafe_b64encode(checksum.digest()).rstrip(b"=").decode()
-    return name, f"sha256={digest}", member.file_size
+        digest, size = copyfileobj_with_hashing(reading, cast(BinaryIO, writing), "sha256")
+    return RecordEntry(name, Hash("sha256", digest), size)

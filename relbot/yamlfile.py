@@ -3,7 +3,6 @@
 Every scalar is read as text and the model converts it, so `3.10` stays 3.10 and `OFF` stays OFF.
 """
 
-import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from relbot import text
 from relbot.errors import UsageError, suggest
 
 MAX_BYTES = 1_000_000
@@ -150,9 +150,8 @@ def _decode(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {problem.strerror}.", "Check the path.") from None
     if len(content) > MAX_BYTES:
         raise UsageError(f"{path} is larger than 1 MB.", "Check that it is the right file.")
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if utf16 else "utf-8-sig")
+        return content.decode(text.encoding_of(content))
     except UnicodeDecodeError as problem:
         line = content.count(b"\n", 0, problem.start) + 1
         raise UsageError(f"{path}:{line}: not UTF-8 text.", "Save the file as UTF-8.") from None

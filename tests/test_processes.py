@@ -141,3 +141,13 @@ def test_words_are_quoted_for_the_users_shell(monkeypatch, word, posix, windows)
     assert host.quote(word) == windows
     assert host.set_command("A", "it's") == "$env:A = 'it''s'"
     assert host.unset_command("A", "B") == "Remove-Item Env:A, Env:B"
+
+
+@pytest.mark.skipif(host.WINDOWS, reason="Windows has no XDG folders")
+def test_the_cache_is_where_earlier_versions_had_it(tmp_path, monkeypatch):
+    monkeypatch.delenv("RELBOT_CACHE_DIR", raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert host.cache_folder() == tmp_path / ".cache/relbot"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "elsewhere"))
+    assert host.cache_folder() == tmp_path / "elsewhere/relbot"

@@ -63,7 +63,7 @@ jobs:
         run: python -m pytest tests/workflows/test_portability.py
       - name: Unit tests
         run: >-
-          python -m pytest tests/config tests/diagnose tests/inspection tests/machine
+          python -m pytest tests/config tests/client/explain tests/inspection tests/machine
           tests/test_cli.py tests/test_processes.py tests/test_text.py
           tests/building/test_toolchains.py tests/stores/test_folder.py tests/upstream/test_git.py
           tests/recipes/test_apply.py tests/recipes/test_cards.py tests/recipes/test_command.py

@@ -1,19 +1,17 @@
 """Reads a wheel's METADATA, and checks that it agrees with the wheel's name."""
 
 from collections.abc import Iterator
-from email.message import Message
-from email.parser import HeaderParser
 from pathlib import Path
 
+from packaging.metadata import RawMetadata
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
+from relbot import wheelfile
 from relbot.errors import UsageError
 from relbot.inspection.archive import Archive, open_archive
 from relbot.inspection.findings import Identity, UnreadableError
-
-_MAX_HEADERS = 1 << 20
 
 
 def read_identity(path: Path) -> Identity:
@@ -37,31 +35,31 @@ def dist_info(archive: Archive) -> str:
 
 def identify(path: Path, archive: Archive, folder: str) -> Identity:
     """Identifies a wheel by its file name, as installers do, or by METADATA if that name is invalid."""
-    headers = _headers(archive, f"{folder}/METADATA")
+    fields = _fields(archive, folder)
     try:
-        requires = tuple(map(Requirement, headers.get_all("Requires-Dist", ())))
+        requires = tuple(map(Requirement, fields.get("requires_dist", ())))
     except (InvalidRequirement, RecursionError) as problem:
         raise UnreadableError(
             f"METADATA has an invalid requirement: {str(problem).splitlines()[0]}"
         ) from None
-    python = " ".join(headers.get("Requires-Python", "").split())
+    python = " ".join(fields.get("requires_python", "").split())
     try:
         project, version, _, tags = parse_wheel_filename(path.name)
     except ValueError:
-        if not (stated := _version(headers.get("Version", ""))):
+        if not (stated := _version(fields.get("version", ""))):
             raise UnreadableError("neither its name nor its METADATA gives a valid version") from None
-        return Identity(canonicalize_name(headers.get("Name", "")), stated, frozenset(), requires, python)
+        return Identity(canonicalize_name(fields.get("name", "")), stated, frozenset(), requires, python)
     return Identity(project, version, tags, requires, python)
 
 
 def disagreements(identity: Identity, archive: Archive, folder: str) -> Iterator[tuple[str, str]]:
-    """Problem ids, each with its message."""
+    """Yields a problem's id and message for each way in which the wheel's name and metadata disagree."""
     if not identity.tags:
         form = f"{identity.project.replace('-', '_')}-{identity.version}-PYTHON-ABI-PLATFORM.whl"
         yield "invalid-wheel-name", f"installers refuse this file name. Its form must be {form}."
-    headers = _headers(archive, f"{folder}/METADATA")
+    fields = _fields(archive, folder)
     name, _, version = folder.removesuffix(".dist-info").rpartition("-")
-    claims = {"METADATA": (headers.get("Name", ""), headers.get("Version", "")), folder: (name, version)}
+    claims = {"METADATA": (fields.get("name", ""), fields.get("version", "")), folder: (name, version)}
     for where, (name, version) in claims.items():
         if (canonicalize_name(name), _version(version)) != (identity.project, identity.version):
             yield (
@@ -74,11 +72,12 @@ def disagreements(identity: Identity, archive: Archive, folder: str) -> Iterator
         yield "metadata-mismatch", f"{folder}/WHEEL is missing, so installers refuse it."
 
 
-def _headers(archive: Archive, name: str) -> Message:
-    head = archive.text(name).replace("\r\n", "\n").partition("\n\n")[0]
-    if len(head) > _MAX_HEADERS:
-        raise UnreadableError(f"the fields of {name} are larger than {_MAX_HEADERS >> 20} MB")
-    return HeaderParser().parsestr(head)
+def _fields(archive: Archive, folder: str) -> RawMetadata:
+    content = archive.text(f"{folder}/METADATA")
+    try:
+        return wheelfile.parse_metadata(content)
+    except ValueError as problem:
+        raise UnreadableError(str(problem)) from None
 
 
 def _version(text: str) -> Version | None:

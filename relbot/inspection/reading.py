@@ -41,12 +41,12 @@ def _read(path: Path, archive: Archive) -> tuple[InspectedWheel, list[tuple[str,
         entry = (entries or {}).get(name)
         with blaming(name):
             member = archive.member(name)
-            digest, head = _hash(member.chunks(), entry.algorithm if entry else "sha256")
+            digest, head = _hash(member.chunks(), record.algorithm(entry))
             if binary := _binary(name, head, member.content()):
                 binaries.append(binary)
         if head.startswith(kpack.MAGIC) and (pack := _KERNEL_PACK.search(name)):
             packs[name] = pack[1]
-        if entry and not entry.admits(digest, info.file_size):
+        if entry and not record.matches(entry, digest, info.file_size):
             changed.append(name)
     faults = list(metadata.disagreements(identity, archive, folder))
     faults += [("record-mismatch", text) for text in record.disagreements(entries, archive, folder, changed)]

@@ -1,10 +1,11 @@
-"""Whether RECORD lists exactly the wheel's files, with their hashes."""
+"""Checks that RECORD lists exactly the wheel's files, with their hashes."""
 
 import base64
 import csv
 import io
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+from installer.records import InvalidRecordEntry, RecordEntry, parse_record_file
 
 from relbot import text
 from relbot.inspection.archive import Archive
@@ -15,35 +16,32 @@ _UNLISTED = ("RECORD", "RECORD.jws", "RECORD.p7s")
 _EXAMPLES = 3
 
 
-@dataclass(frozen=True, slots=True)
-class RecordEntry:
-    hash: str
-    size: str
+def algorithm(entry: RecordEntry | None) -> str:
+    """Returns the hash algorithm that an entry states, if a wheel may use it. Any other never matches."""
+    if entry and entry.hash_ and entry.hash_.name in _ALGORITHMS:
+        return entry.hash_.name
+    return "sha256"
 
-    @property
-    def algorithm(self) -> str:
-        """The hash algorithm that the entry states, if a wheel may use it. Any other fails the comparison."""
-        stated = self.hash.partition("=")[0]
-        return stated if stated in _ALGORITHMS else _ALGORITHMS[0]
 
-    def admits(self, digest: bytes, size: int) -> bool:
-        found = f"{self.algorithm}={base64.urlsafe_b64encode(digest).decode()}"
-        return self.hash.rstrip("=") == found.rstrip("=") and self.size in ("", str(size))
+def matches(entry: RecordEntry, digest: bytes, size: int) -> bool:
+    """Whether a file has its entry's hash and size. `digest` is made with the entry's `algorithm`."""
+    found = f"{algorithm(entry)}={base64.urlsafe_b64encode(digest).decode()}"
+    return str(entry.hash_).rstrip("=") == found.rstrip("=") and entry.size in (None, size)
 
 
 def read(archive: Archive, folder: str) -> dict[str, RecordEntry] | None:
     """Reads RECORD, without folders and the files that it cannot list. None if there is no RECORD."""
     if f"{folder}/RECORD" not in archive.files:
         return None
+    lines = (line for line in io.StringIO(archive.text(f"{folder}/RECORD"), newline="") if line.strip())
     entries = {}
     try:
-        for row in filter(None, csv.reader(io.StringIO(archive.text(f"{folder}/RECORD"), newline=""))):
-            name, digest, size = row
+        for name, digest, size in parse_record_file(lines):
             if not name.endswith("/") and not _exempt(name, folder):
-                entries[name] = RecordEntry(digest, size)
+                entries[name] = RecordEntry.from_elements(name, digest, size)
             if len(entries) > 2 * len(archive.files) + 1000:
                 raise UnreadableError("RECORD lists far more files than the archive has")
-    except (csv.Error, ValueError):
+    except (csv.Error, InvalidRecordEntry):
         raise UnreadableError("RECORD is not a table of path, hash and size") from None
     return entries
 

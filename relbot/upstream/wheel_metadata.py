@@ -4,13 +4,12 @@ import io
 import re
 import zipfile
 import zlib
-from email.parser import BytesHeaderParser
 from typing import TYPE_CHECKING
 
 import requests
 from packaging.requirements import Requirement
 
-from relbot import net
+from relbot import net, wheelfile
 from relbot.errors import RemoteError
 from relbot.model.names import TORCH
 from relbot.upstream import cache
@@ -24,21 +23,21 @@ _WHOLE_WHEEL_LIMIT = 64 << 20
 
 
 def requirements(wheel_url: str) -> tuple[str | None, str]:
-    """The wheel's specifiers for torch (None if it declares none) and for Python."""
+    """Returns the wheel's specifiers for torch (None if it declares none) and for Python."""
     torch, python = cache.remember(("requirements", wheel_url), lambda: _requirements(wheel_url))
     return torch, python
 
 
 def _requirements(wheel_url: str) -> tuple[str | None, str]:
     try:
-        headers = BytesHeaderParser().parsebytes(_metadata(wheel_url))
-        needs = [Requirement(line) for line in headers.get_all("Requires-Dist", [])]
+        fields = wheelfile.parse_metadata(_metadata(wheel_url).decode(errors="replace"))
+        needs = [Requirement(line) for line in fields.get("requires_dist", [])]
     except (zipfile.BadZipFile, zlib.error, StopIteration, ValueError) as problem:
         raise RemoteError(f"{wheel_url} has no readable METADATA.", "Check the package index.") from problem
     except OSError as problem:
         raise net.unreachable(wheel_url, problem) from problem
     torch = next((need for need in needs if need.name == TORCH and "extra" not in str(need.marker)), None)
-    return str(torch.specifier) if torch and torch.specifier else None, headers.get("Requires-Python", "")
+    return str(torch.specifier) if torch and torch.specifier else None, fields.get("requires_python", "")
 
 
 def _metadata(wheel_url: str) -> bytes:
@@ -75,7 +74,8 @@ class _RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}
+        self._position = max(0, origins[whence] + offset)
         return self._position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:

@@ -18,7 +18,7 @@ from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Kernels, Patch
 from relbot.recipes import inputs
 from tests.building.bench import fake_rocm, write
-from tests.diagnose.samples import ids
+from tests.client.explain.samples import ids
 from tests.support.miniature import hip_rocm
 from tests.support.tools import ROOT, find_tool, need_tool
 from tests.support.vulkan import no_driver

@@ -23,6 +23,10 @@ def audio(folder):
     return make_wheel(folder, "torchaudio", f"2.10.0+{LABEL}", {"torchaudio/__init__.py": ""})
 
 
+def with_fields(fields):
+    return lambda files: files.update({f"{INFO}/METADATA": fields.encode() + files[f"{INFO}/METADATA"]})
+
+
 @pytest.mark.parametrize(
     ("change", "expected", "words"),
     [
@@ -34,6 +38,13 @@ def audio(folder):
         (lambda files: files.pop(f"{INFO}/METADATA"), "unreadable", "no METADATA"),
         (lambda files: files.update({f"{INFO}/RECORD": b"a,b"}), "unreadable", "not a table"),
         (lambda files: files.update({"other-1.dist-info/x": b""}), "unreadable", "2 .dist-info"),
+        (
+            with_fields("Requires-Python: >=3\nRequires-Python: >=4\n"),
+            "unreadable",
+            "more than once",
+        ),
+        (with_fields("".join(f"X{n}: 1\n" for n in range(90_000))), "unreadable", "100 kinds of field"),
+        (with_fields("Classifier: x\n" * 90_000), "unreadable", "larger than 1 MB"),
     ],
 )
 def test_a_wheel_that_disagrees_with_itself(tmp_path, change, expected, words):

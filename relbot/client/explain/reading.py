@@ -9,6 +9,8 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import BinaryIO
 
+from relbot import text
+
 BLOCK = 64 << 10
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _COLOURED_WARNINGS = (b"35m\x1b[Kwarning: ", b"35mwarning: ")  # GCC's, clang's
@@ -95,24 +97,14 @@ def _lines(raw: bytes) -> list[str]:
 
 
 def _as_utf8(stream: BinaryIO) -> Iterator[bytes]:
-    start = stream.read(BLOCK)
+    """Yields the log in chunks. UTF-8 passes through undecoded, which is much faster."""
+    start = stream.read(BLOCK).removeprefix(codecs.BOM_UTF8)
     chunks: Iterator[bytes] = chain([start], iter(partial(stream.read, BLOCK), b""))
-    if encoding := _utf16_variety(start):
-        chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, errors="replace"))
-    for position, chunk in enumerate(chunks):
-        chunk = chunk if position else chunk.removeprefix(codecs.BOM_UTF8)
-        # PowerShell appends UTF-16 to a file in any encoding.
+    if text.encoding_of(start) == "utf-16":
+        chunks = (decoded.encode() for decoded in codecs.iterdecode(chunks, "utf-16", errors="replace"))
+    for chunk in chunks:
+        # PowerShell appends UTF-16 to a file in any encoding. Without its NULs, the ASCII in it can be read.
         yield chunk.replace(b"\0", b"") if b"\0" in chunk else chunk
-
-
-def _utf16_variety(start: bytes) -> str | None:
-    sample = start[:1024]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if sample.startswith(codecs.BOM_UTF16_LE) or odd > max(len(sample) / 3, even * 8):
-        return "utf-16-le"
-    if sample.startswith(codecs.BOM_UTF16_BE) or even > max(len(sample) / 3, odd * 8):
-        return "utf-16-be"
-    return None
 
 
 def _cut_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:

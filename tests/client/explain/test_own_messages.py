@@ -10,7 +10,7 @@ from relbot.building.limits import GB, Limits
 from relbot.building.preflight import checks
 from relbot.errors import RelbotError
 from relbot.inspection.wheels import inspect_wheels
-from tests.diagnose.samples import explained, ids, provoked
+from tests.client.explain.samples import explained, ids, provoked
 from tests.support.tools import linux_only
 
 KILLED = provoked("out-of-memory.gcc-killed")

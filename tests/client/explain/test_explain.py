@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from relbot.client.explain.explanation import explain
 from relbot.client.explain.reading import BLOCK
-from tests.diagnose.samples import explained, ids, provoked
+from tests.client.explain.samples import explained, ids, provoked
 
 PROGRESS = "[12/8000] Building CXX object caffe2/CMakeFiles/torch_cpu.dir/Exception.cpp.o\n"
 CK = "ck.hpp:33:48: error: use of undeclared identifier 'CK_BUFFER_RESOURCE_3RD_DWORD'\n"

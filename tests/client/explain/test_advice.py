@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.diagnose.samples import SAMPLES, explained, provoked
+from tests.client.explain.samples import SAMPLES, explained, provoked
 
 ON_WINDOWS = '  File "C:\\app\\venv\\Lib\\site-packages\\torch\\cuda\\__init__.py", line 3, in init\n'
 ON_WSL = '  File "/mnt/c/app/main.py", line 3, in <module>\n'

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from relbot.client.explain import signatures
-from tests.diagnose.samples import SAMPLES, explained, ids, provoked
+from tests.client.explain.samples import SAMPLES, explained, ids, provoked
 from tests.support.tools import ROOT
 
 KINDS = signatures.load().signatures
