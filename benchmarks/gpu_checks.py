@@ -18,8 +18,8 @@ from pathlib import Path
 import torch
 
 from relbot.model.checks import GPU_CHECKS
-from relbot.verify.judging import TOLERANCES
 from relbot.verify.probe import gpu
+from relbot.verify.probe.tolerances import TOLERANCES
 from relbot.verify.runner import run_checks
 
 PYTHON = Path(sys.executable)

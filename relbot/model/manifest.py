@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from relbot.model.checks import Excuse, find_excuse
+from relbot.model.operators import SAMPLES, OperatorResult, WorkloadResult
 from relbot.model.plan import Plan
 from relbot.model.record import FileName, Record, Sha256, Stored
 from relbot.model.runtime import LibraryGap, Package, Runtime
@@ -71,6 +72,9 @@ class Verification(Record):
     card_arch: str | None = None
     kernel: str | None = None
     software_driver: str | None = None  # the Vulkan device that the checks ran on, if it is no GPU
+    operators: tuple[OperatorResult, ...] = ()
+    workloads: tuple[WorkloadResult, ...] = ()  # the kinds of model
+    sweeps: tuple[WorkloadResult, ...] = ()  # the gate's other parts, such as torch's own samples
 
     @property
     def device(self) -> str | None:
@@ -80,6 +84,16 @@ class Verification(Record):
     @property
     def blocking(self) -> tuple[CheckResult, ...]:
         return tuple(check for check in self.checks if check.outcome == "failed" and not check.known)
+
+    @property
+    def blocking_operators(self) -> tuple[OperatorResult, ...]:
+        return tuple(operator for operator in self.operators if operator.blocks)
+
+    @property
+    def samples_not_run(self) -> str:
+        """Why torch's own operator samples did not run in a gate that tried them. Empty if they ran."""
+        missing = (sweep for sweep in self.sweeps if sweep.id == SAMPLES and sweep.state == "untested")
+        return next((sweep.detail for sweep in missing), "")
 
 
 class Manifest(Stored):

@@ -5,11 +5,8 @@ from typing import Literal
 
 from relbot.model.checks import Check
 from relbot.model.manifest import CheckResult
+from relbot.verify.probe.tolerances import TOLERANCES
 from relbot.verify.prober import Answer
-
-# The largest difference from the CPU's double precision, as a share of the largest value. For random
-# numbers it is the distance from their distribution. docs/checks.md says how the limits were chosen.
-TOLERANCES = {"fp32": 2e-4, "fp16": 1e-2, "bf16": 4e-2, "distribution": 5e-3, "exact": 0.0}
 
 
 def result(check: Check, outcome: Literal["passed", "failed", "untested"], detail: str = "") -> CheckResult:

@@ -1,7 +1,7 @@
 import re
 
 from relbot.model.checks import EXCUSABLE, NEVER_EXCUSED
-from relbot.verify.judging import TOLERANCES
+from relbot.verify.probe.tolerances import TOLERANCES
 from tests.support.tools import ROOT
 
 PAGE = (ROOT / "docs/checks.md").read_text()
