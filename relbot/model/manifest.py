@@ -9,6 +9,7 @@ from relbot.model.checks import Excuse, find_excuse
 from relbot.model.operators import SAMPLES, OperatorResult, WorkloadResult
 from relbot.model.plan import Plan
 from relbot.model.record import FileName, Record, Sha256, Stored
+from relbot.model.reroutes import Reroute
 from relbot.model.runtime import LibraryGap, Package, Runtime
 
 
@@ -56,6 +57,7 @@ class CheckResult(Record):
     outcome: Literal["passed", "failed", "untested"]
     detail: str = ""
     known: bool = False  # the recipe or a library gap predicts this failure: see Manifest.excuse
+    wrong: bool = False  # it gave wrong numbers, crashed or hung, which nothing excuses
     flaky: str = ""  # how a GPU check's first run failed, if its second passed. Wrong numbers still fail it
 
 
@@ -107,6 +109,7 @@ class Manifest(Stored):
     runtime: Runtime | None = None  # None: the downloader's own ROCm is used
     support: tuple[Package, ...] = ()  # small wheels of this release: kernels, the recipe's variables
     library_gaps: tuple[LibraryGap, ...] = ()
+    reroutes: tuple[Reroute, ...] = ()  # all that the settings wheel holds, refusals too
     requirements: Requirements | None = None  # filled in by `verify`, as is the next
     verification: Verification | None = None
 

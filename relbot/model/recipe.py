@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from relbot.model.record import FileName, Record, Sha256
+from relbot.model.reroutes import Reroute
 
 Evidence = Literal["documented", "reported", "inferred"]
 
@@ -65,7 +66,8 @@ class Advice(Record):
     cards: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
     runtime_env: dict[str, str] = {}  # variables that users must set
-    known_failures: dict[str, str] = {}  # check id -> why; such a failure does not block a release
+    reroutes: tuple[Reroute, ...] = ()  # with the refusals
+    known_failures: dict[str, str] = {}  # check id -> why; such an error does not block a release
     gpu_checks: tuple[ScriptCheck, ...] = ()
     official_wheel: str = ""  # where AMD or PyTorch already serve this GPU; empty if they do not
 
