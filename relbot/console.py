@@ -1,4 +1,4 @@
-"""Logs go to stderr and data to stdout. In GitHub Actions there are also outputs and a summary."""
+"""Prints logs to stderr and data to stdout, and in GitHub Actions also writes outputs and a summary."""
 
 import json
 import os
@@ -23,8 +23,8 @@ def in_actions() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def inert(output: str) -> str:
-    """Break up what the Actions runner would take for a command."""
+def escape_workflow_commands(output: str) -> str:
+    """Breaks up what the Actions runner would take for a command."""
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", output) if in_actions() else output
 
 
@@ -75,7 +75,7 @@ def error(message: str) -> None:
 
 def emit(data: str) -> None:
     if _held is None:
-        print(inert(data), flush=True)
+        print(escape_workflow_commands(data), flush=True)
     else:
         _held.append(data)
 
@@ -98,7 +98,7 @@ def ask(question: str, *, default: bool) -> bool:
 
 @contextmanager
 def section(title: str) -> Iterator[None]:
-    """A heading on a terminal, a fold in Actions."""
+    """Shows a heading on a terminal, a fold in Actions."""
     if not in_actions():
         _print(f"==> {title}")
         yield
@@ -111,7 +111,7 @@ def section(title: str) -> Iterator[None]:
 
 
 def set_outputs(outputs: Mapping[str, str]) -> None:
-    """Hand values to later workflow steps; does nothing outside Actions."""
+    """Hands values to later workflow steps; does nothing outside Actions."""
     for name, value in outputs.items():
         end = secrets.token_hex(16)
         _append("GITHUB_OUTPUT", f"{name}<<{end}\n{value}\n{end}\n")
@@ -129,7 +129,7 @@ def _annotate(level: str, message: str) -> None:
 
 
 def _print(message: str) -> None:
-    print(inert(text.plain(message)), file=sys.stderr, flush=True)
+    print(escape_workflow_commands(text.plain(message)), file=sys.stderr, flush=True)
 
 
 def _command(name: str, message: str) -> None:

@@ -1,4 +1,4 @@
-"""What a build in a container is given, by the workflow or by a person who enters the image."""
+"""Defines what a build in a container is given, by the workflow or by a person who enters the image."""
 
 import shlex
 
@@ -9,7 +9,7 @@ PACKAGES = ("ca-certificates", "ccache", "git", "libdrm-dev", "libjpeg-dev", "li
 
 
 def enter_command(image: str, *, gpu: bool) -> str:
-    """The command that opens a shell in the image, with the current folder and the cache."""
+    """Returns the command that opens a shell in the image, with the current folder and the cache."""
     devices = " --device /dev/kfd --device /dev/dri" if gpu else ""
     return (
         f'docker run --rm -it{devices} -v "$PWD:/repo" -w /repo '

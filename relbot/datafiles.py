@@ -26,7 +26,7 @@ class DataFiles:
         raise UsageError(f"There is no {folder}/{name}.", f"Add it to {folder}/, or correct the name.")
 
     def matching(self, folder: Folder, pattern: str) -> dict[str, Path]:
-        """Files by their name inside `folder`, sorted."""
+        """Returns the files that match `pattern`, by their name inside `folder`, sorted."""
         found = {
             path.relative_to(root / folder).as_posix(): path
             for root in reversed(self._roots())

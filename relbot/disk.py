@@ -1,4 +1,4 @@
-"""Hashing, writes that are never seen half done, and paths that stay inside their root."""
+"""Hashes files, replaces them in one step, and keeps paths inside their root."""
 
 import hashlib
 import os
@@ -42,12 +42,12 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 
 def is_plain_file(path: Path) -> bool:
-    """Not a link either, which in a folder from another machine could lead anywhere."""
+    """Whether `path` is a file and no link. In a folder from another machine, a link could lead anywhere."""
     return path.is_file() and not path.is_symlink()
 
 
 def inside(root: Path, relative: str) -> Path:
-    """`root / relative`, unless `..`, an absolute path or a link leads out of `root`."""
+    """Returns `root / relative`, unless `..`, an absolute path or a link leads out of `root`."""
     path = root / relative
     if PureWindowsPath(relative).anchor or not path.resolve().is_relative_to(root.resolve()):
         raise UsageError(f"The path '{relative}' leads outside {root}.", "Use a relative path inside it.")

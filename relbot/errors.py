@@ -1,4 +1,4 @@
-"""Every failure that a user can meet: one message, one remedy, one exit code."""
+"""Defines the failures that a user can meet, each with a message, a remedy and an exit code."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -50,7 +50,7 @@ def is_transient(problem: BaseException) -> bool:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A remedy for an unknown word: the nearest known one, else all of them."""
+    """Returns a remedy for an unknown word: the nearest known one, else all of them."""
     choices = sorted(known)
     if nearest := get_close_matches(word, choices, n=1):
         return f"Did you mean '{nearest[0]}'?"

@@ -1,4 +1,4 @@
-"""The seam between POSIX and Windows: no other module makes a call that only one of them has."""
+"""Hides what differs between POSIX and Windows. No other module makes a call that only one of them has."""
 
 import getpass
 import os
@@ -32,7 +32,10 @@ def venv_python(venv: Path) -> Path:
 
 
 def quote(word: str | Path) -> str:
-    """A word of a command for the user to paste. On Windows it suits PowerShell, and cmd where it can."""
+    """Quotes a word of a command for the user to paste.
+
+    On Windows it suits PowerShell, and cmd where it can.
+    """
     word = str(word)
     if not WINDOWS:
         return shlex.quote(word)
@@ -42,7 +45,7 @@ def quote(word: str | Path) -> str:
 
 
 def set_command(name: str, value: str) -> str:
-    """The command with which the user sets a variable."""
+    """Returns the command with which the user sets a variable."""
     return f"$env:{name} = {_powershell_literal(value)}" if WINDOWS else f"export {name}={shlex.quote(value)}"
 
 
@@ -53,12 +56,12 @@ def unset_command(*names: str) -> str:
 
 
 def _powershell_literal(word: str) -> str:
-    """PowerShell takes typographic quotes for quotes too."""
+    """Quotes a word for PowerShell, which takes typographic quotes for quotes too."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
 
 
 def kill_tree(pid: int) -> None:
-    """End a child and all it started. Ninja gives each compiler a process group of its own."""
+    """Ends a child and all it started. Ninja gives each compiler a process group of its own."""
     import psutil
 
     with suppress(psutil.Error):
@@ -72,7 +75,7 @@ def kill_tree(pid: int) -> None:
 
 
 def lower_priority(pid: int) -> None:
-    """Have a child, and all that it starts from now on, give way to everything else."""
+    """Makes a child, and all that it starts from now on, give way to every other process."""
     import psutil
 
     with suppress(psutil.Error):
@@ -87,13 +90,13 @@ def lower_priority(pid: int) -> None:
 
 
 def pass_on_niceness(pid: int) -> None:
-    """Keep a child under `nice relbot ...`."""
+    """Gives a child the niceness that relbot was started with, as by `nice relbot ...`."""
     if sys.platform == "linux" and (niceness := os.nice(0)) > 0:
         _set_session_niceness(pid, niceness)
 
 
 def _set_session_niceness(pid: int, niceness: int) -> None:
-    """Linux shares the CPU out by session first, and each child has its own."""
+    """Sets the niceness of a child's session, since Linux shares the CPU out by session first."""
     for _ in range(3):
         try:
             Path(f"/proc/{pid}/autogroup").write_text(str(niceness), encoding="ascii")
@@ -106,7 +109,7 @@ def _set_session_niceness(pid: int, niceness: int) -> None:
 
 
 def user_name() -> str:
-    """Empty in a container whose user has no name."""
+    """Returns the user's name, which in a container may be empty."""
     with suppress(KeyError, OSError):
         return getpass.getuser()
     return ""
@@ -127,7 +130,7 @@ def in_container() -> bool:
 
 
 def remove_tree(path: Path) -> None:
-    """Delete a file or folder, if it is there. Links are not followed; read-only parts go too."""
+    """Deletes a file or folder, if it is there. Links are not followed; read-only parts go too."""
     import shutil
 
     if path.is_symlink() or path.is_file():

@@ -1,4 +1,4 @@
-"""Plain HTTP reads and checked downloads. `file:` addresses work too, for folder stores."""
+"""Reads over HTTP, and downloads files checked by hash. `file:` addresses work too, for folder stores."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,7 +22,7 @@ class NotFoundError(RemoteError):
 
 
 def session() -> requests.Session:
-    """A session that retries reads, and never a write."""
+    """Returns a session that retries reads, and never a write."""
     retry = Retry(
         total=2,
         backoff_factor=0.3,

@@ -1,4 +1,4 @@
-"""The one module that starts other programs."""
+"""Starts other programs. No other module does."""
 
 import errno
 import os
@@ -47,7 +47,10 @@ _deadlines: list[_Deadline] = []  # of the whole process, since a checkout runs 
 
 @contextmanager
 def time_limit(seconds: float, message: str) -> Iterator[None]:
-    """Once the time is up, `run` and `stream` end their children and raise a BuildError with `message`."""
+    """Limits the time that the block's programs may take.
+
+    Once the time is up, `run` and `stream` end their children and raise a BuildError with `message`.
+    """
     _deadlines.append(_Deadline(time.monotonic() + seconds, message))
     try:
         yield
@@ -72,7 +75,7 @@ def run(
     stdin: bytes = b"",
     timeout: float | None = None,
 ) -> Result:
-    """Run to the end and capture the output. A timeout or Ctrl-C ends its children too."""
+    """Runs a program to its end and captures its output. A timeout or Ctrl-C ends its children too."""
     timeout = _time_left(timeout)
     child = _start(command, cwd, env, stderr=subprocess.PIPE)
     timed_out = False
@@ -98,7 +101,10 @@ def stream(
     env: Mapping[str, str],
     low_priority: bool = False,
 ) -> int:
-    """Hand over stdout and stderr line by line, and return the exit code. An exception ends the children."""
+    """Runs a program, gives `on_line` each line of its output, and returns its exit code.
+
+    An exception ends it and its children.
+    """
     child = _start(command, cwd, env, stderr=subprocess.STDOUT)
     assert child.stdin and child.stdout
     child.stdin.close()
@@ -131,7 +137,7 @@ def stream(
 
 
 def interact(command: Command, cwd: Path, env: Mapping[str, str]) -> int:
-    """Give a program the terminal, Ctrl-C included, and return its exit code as a shell would."""
+    """Gives a program the terminal, Ctrl-C included, and returns its exit code as a shell would."""
     try:
         child = subprocess.Popen([str(part) for part in command], cwd=cwd, env=env)
     except OSError as problem:
@@ -148,8 +154,8 @@ def interact(command: Command, cwd: Path, env: Mapping[str, str]) -> int:
 
 
 @contextmanager
-def attendant(command: Command, env: Mapping[str, str]) -> Iterator[None]:
-    """A program whose stdin ends with this block, or with this process, however that dies."""
+def watchdog(command: Command, env: Mapping[str, str]) -> Iterator[None]:
+    """Starts a program whose stdin ends with this block, or with this process, however that dies."""
     child = _start(command, None, env, stderr=subprocess.STDOUT)
     try:
         yield
@@ -159,7 +165,7 @@ def attendant(command: Command, env: Mapping[str, str]) -> Iterator[None]:
 
 
 def locate(program: str, env: Mapping[str, str], cwd: Path) -> str:
-    """Where a child with `env` and `cwd` would find `program`. Windows would look on our own PATH."""
+    """Returns where a child with `env` and `cwd` would find `program`. Windows would look on our own PATH."""
     if "/" in program or "\\" in program:
         return str(cwd / program)
     return shutil.which(program, path=env.get("PATH")) or program

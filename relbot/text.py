@@ -28,7 +28,7 @@ def encoding_of(start: bytes) -> str:
 
 
 def redact(text: str) -> str:
-    """Hide tokens, passwords in addresses, and the values of secret variables."""
+    """Hides tokens, passwords in addresses, and the values of secret variables."""
     for name, value in os.environ.items():
         if len(value) >= 8 and _SECRET_VARIABLE.search(name):
             text = text.replace(value, "***")
@@ -37,7 +37,7 @@ def redact(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Text without colour codes, control characters or secrets."""
+    """Returns the text without colour codes, control characters or secrets."""
     text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return redact(_CONTROL.sub("", text))
 
@@ -56,7 +56,10 @@ def first_few(names: Collection[str], most: int = 5) -> str:
 
 
 def markdown(text: str) -> str:
-    """One line of prose that makes no markup, link, mention or cross-reference. Safe in table cells."""
+    """Escapes text as one line of Markdown that makes no markup, link, mention or cross-reference.
+
+    It is safe in table cells.
+    """
     text = _MARKDOWN_SYNTAX.sub(lambda match: "\\" + match[0], one_line(text))
     text = _LINKED_BY_GITHUB.sub(rf"\1{_WORD_JOINER}", text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -69,14 +72,20 @@ def prose(text: str) -> str:
         if position % 2:
             pieces.append(code_span(piece))
         else:
-            before, after = piece.startswith(" "), piece.endswith(" ") and piece != " "
-            pieces.append(" " * before + markdown(piece) + " " * after)
+            before = " " if piece.startswith(" ") else ""
+            after = " " if piece.endswith(" ") and piece != " " else ""
+            pieces.append(before + markdown(piece) + after)
     return "".join(pieces)
 
 
 def link(label: str, url: str) -> str:
-    """A Markdown link to an address of relbot's own choosing."""
+    """Returns a Markdown link to an address of relbot's own choosing."""
     return f"[{markdown(label)}](<{re.sub(r'[<>]', '', url)}>)"
+
+
+def count(number: int, noun: str) -> str:
+    """Returns "1 day" or "2 days"."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def megabytes(size: int) -> str:

@@ -57,7 +57,7 @@ def create(
 
 
 def stem_of(project: str, version: str) -> str:
-    """How a wheel's name and its .dist-info folder begin."""
+    """Returns how a wheel's name and its .dist-info folder begin."""
     return f"{project.replace('-', '_')}-{Version(version)}"
 
 
@@ -88,7 +88,7 @@ def rewriting(wheel: Path, target: Path) -> Iterator[Path]:
 
 
 def files_in(folder: Path) -> dict[str, Path]:
-    """Every file below `folder`, by the name that it has in a wheel."""
+    """Returns every file below `folder`, by the name that it has in a wheel."""
     return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
 
 

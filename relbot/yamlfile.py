@@ -184,7 +184,9 @@ def _convert_mapping(node: MappingNode, location: Location, lines: dict[Location
         lines[(*location, key.value)] = line
         mapping[key.value] = _convert(value, (*location, key.value), lines, path)
     merged = mapping.pop("<<", [])
-    for inherited in merged if isinstance(merged, list) else [merged]:
+    if not isinstance(merged, list):
+        merged = [merged]
+    for inherited in merged:
         if not isinstance(inherited, dict):
             raise UsageError(
                 f"{path}:{lines[(*location, '<<')]}: '<<' needs a mapping.", "Write '<<: *name'."

@@ -25,7 +25,7 @@ def watching(folder_identity: str) -> Iterator[str]:
     kill_marked(f"{folder_identity}/")  # of a run that died together with this program
     mark = f"{folder_identity}/{secrets.token_hex(8)}"
     env = inherited() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    with process.attendant([sys.executable, "-P", __file__, mark], env):
+    with process.watchdog([sys.executable, "-P", __file__, mark], env):
         yield mark
 
 

@@ -9,7 +9,7 @@ from relbot.building import environment, orphans, output, project, provisioning,
 from relbot.building.options import BuildOptions
 from relbot.building.packaging import delivery, finishing
 from relbot.building.packaging.delivery import BuiltWheel
-from relbot.building.sources.discarding import discard_tree
+from relbot.building.sources.edits import discard_tree
 from relbot.errors import RelbotError, UsageError
 from relbot.model.manifest import Manifest
 from relbot.model.names import TORCH

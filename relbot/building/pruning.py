@@ -9,7 +9,7 @@ from pathlib import Path
 
 from relbot import console, host
 from relbot.building.limits import GB
-from relbot.building.sources.discarding import discard_tree
+from relbot.building.sources.edits import discard_tree
 from relbot.building.toolchain.compiler_cache import SHARE_OF_DISK_LIMIT
 from relbot.workfolder.layout import WorkDir
 from relbot.workfolder.log import BuildLog

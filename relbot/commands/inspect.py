@@ -2,18 +2,14 @@
 
 import argparse
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-from packaging.utils import canonicalize_name
 
 from relbot import console, text
 from relbot.commands import options
 from relbot.errors import CheckError, UsageError
 from relbot.inspection import report
-from relbot.inspection.wheels import inspect_wheels
-from relbot.model.manifest import Manifest
-from relbot.model.names import MAIN_PROJECTS, MANIFEST_FILE
+from relbot.inspection.wheels import expected_projects, inspect_wheels
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = list(dict.fromkeys(wheel for path in args.wheels for wheel in _wheels_at(path)))
-    inspection = inspect_wheels(paths, _archs(args.arch), expected=_expected(paths))
+    inspection = inspect_wheels(paths, _archs(args.arch), expected=expected_projects(paths))
     if args.json:
         console.emit_json(report.as_data(inspection))
     else:
@@ -46,7 +42,7 @@ def _wheels_at(path: Path) -> list[Path]:
 
 def _archs(names: Sequence[str]) -> tuple[str, ...]:
     names = [name for name in names if name.strip()]
-    # A foreign wheel may be for a GPU that has no recipe, so only card names need the catalogue.
+    # A foreign wheel may be for a GPU that has no recipe, so only card names need the recipes.
     parts = [part.lower() for name in names for part in re.split(r"[,;+\s]+", name) if part]
     if all(re.fullmatch(r"gfx[0-9a-f]{3,4}", part) for part in parts):
         return tuple(parts)
@@ -54,16 +50,3 @@ def _archs(names: Sequence[str]) -> tuple[str, ...]:
     from relbot.recipes.catalogue import Recipes
 
     return Recipes(loading.load().data).archs(names)
-
-
-def _expected(paths: Sequence[Path]) -> Collection[str]:
-    """One wheel stands alone. Two of the three main projects are a set that lacks the third."""
-    projects = [canonicalize_name(path.name.partition("-")[0]) for path in paths]
-    if len(set(projects).intersection(MAIN_PROJECTS)) < 2:
-        return ()
-    manifest = paths[0].parent / MANIFEST_FILE
-    try:
-        plan = Manifest.load(manifest).plan
-    except UsageError:
-        return MAIN_PROJECTS
-    return [project.name for project in plan.projects if not project.extra and not project.prebuilt]

@@ -28,7 +28,7 @@ _REMEDY = "Check the requirement that it names, and the package index."
 
 @dataclass(frozen=True)
 class Installer:
-    """uv, with the index that uv or pip is set up for. Each install returns what it added."""
+    """Runs uv, with the index that uv or pip is set up for. Each install returns what it added."""
 
     base: Mapping[str, str]  # the variables that uv starts from
     cwd: Path  # holds no project, whose settings uv would read

@@ -9,7 +9,7 @@ _FROM_PIP = {"index-url": "UV_INDEX_URL", "trusted-host": "UV_INSECURE_HOST", "c
 
 
 def as_uv_variables() -> dict[str, str]:
-    """The variables that give uv the same index and certificates: uv does not read pip's files."""
+    """Returns the variables that give uv pip's index and certificates, since uv does not read pip's files."""
     return {variable: value for option, variable in _FROM_PIP.items() if (value := pip_setting(option))}
 
 
@@ -24,7 +24,7 @@ def pip_setting(option: str) -> str | None:
 
 
 def _pip_files() -> list[Path]:
-    """pip's config files, of which later ones win."""
+    """Lists pip's config files, of which later ones win."""
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []

@@ -20,14 +20,14 @@ _FULL_DISK = re.compile(r"No space left on device|Disk quota exceeded|not enough
 
 
 def uv() -> list[str]:
-    """The command that starts the uv which relbot brings along."""
+    """Returns the command that starts the uv which relbot brings along."""
     from uv import find_uv_bin
 
     return [find_uv_bin()]
 
 
 def pip(python: Path) -> list[str]:
-    """The command that starts an environment's own pip."""
+    """Returns the command that starts an environment's own pip."""
     return [str(python), "-m", "pip", "--disable-pip-version-check", "--no-input"]
 
 

@@ -44,7 +44,7 @@ def require(
     download: bool = True,
     headers: bool = True,
 ) -> Python:
-    """The Python to build or test with. One that the machine lacks is downloaded into `work_dir`."""
+    """Finds the Python to build or test with. One that the machine lacks is downloaded into `work_dir`."""
     managed, env = work_dir / "pythons", installer.env
     python = find(series, chosen, managed, env)
     unfit = python is None or (headers and not python.has_headers and not chosen)

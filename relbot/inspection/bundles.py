@@ -43,7 +43,7 @@ class BundleEntry:
 
     @property
     def target(self) -> str | None:
-        """None for the host's entry, and for any other that is empty."""
+        """The GPU that the entry has code for. None for the host's entry, and for any that is empty."""
         match = _DEVICE_ID.search(self.name)
         return match[1] if match and self.size else None
 
@@ -59,7 +59,7 @@ class Located:
 
 
 def walk(section: Region) -> tuple[Bundle, ...]:
-    """The targets of each bundle."""
+    """Returns the targets of each bundle."""
     return tuple(
         frozenset(target for entry in bundle.entries if (target := entry.target))
         for bundle in locate(section)
@@ -79,7 +79,7 @@ def locate(section: Region) -> Iterator[Located]:
 
 
 def decompress(bundle: bytes) -> bytes:
-    """The plain form of one bundle that `walk` has accepted."""
+    """Returns the plain form of one bundle that `walk` has accepted."""
     if not bundle.startswith(COMPRESSED_MAGIC):
         return bundle
     version, method = struct.unpack_from("<HH", bundle, len(COMPRESSED_MAGIC))
@@ -105,7 +105,7 @@ def _skip_padding(section: Region, offset: int) -> int:
 
 
 def _plain(table: Region, room: int) -> tuple[tuple[BundleEntry, ...], int]:
-    """The bundle's entries, and its length. Its entries must lie within `room` bytes."""
+    """Reads an uncompressed bundle's entries and its length. The entries must lie within `room` bytes."""
     if table.peek(0, len(PLAIN_MAGIC)) != PLAIN_MAGIC:
         raise UnreadableError("its GPU section holds something that is not a bundle")
     (count,) = table.unpack("<Q", len(PLAIN_MAGIC), "a GPU bundle")
@@ -146,7 +146,10 @@ def _compressed(rest: Region) -> tuple[tuple[BundleEntry, ...], int]:
 
 
 def _distance_to_next(rest: Region) -> int:
-    """The length of a bundle of version 1, which does not state it. The next one starts on a boundary."""
+    """Finds the length of a bundle of version 1, which does not state it.
+
+    The next one starts on a boundary.
+    """
     starts = (PLAIN_MAGIC, *(COMPRESSED_MAGIC + bytes([version, 0]) for version in SIZES_BY_VERSION))
     boundaries = range(ALIGNMENT, rest.size, ALIGNMENT)
     return next((at for at in boundaries if rest.peek(at, len(PLAIN_MAGIC)).startswith(starts)), rest.size)

@@ -49,7 +49,7 @@ def _wanted(wheel: InspectedWheel, asked: Sequence[str]) -> list[str]:
 
 
 def _deciding(wheel: InspectedWheel) -> Sequence[Binary]:
-    """The libraries whose code must cover the GPUs."""
+    """Returns the libraries whose code must cover the GPUs."""
     main = [binary for binary in wheel.binaries if knowledge().holds_kernels(wheel.project, binary.path)]
     own = [binary for binary in wheel.binaries if not knowledge().is_rocm(binary.name)]
     if wheel.project in knowledge().kernel_libraries or any(binary.bundles for binary in own):
@@ -58,7 +58,7 @@ def _deciding(wheel: InspectedWheel) -> Sequence[Binary]:
 
 
 def _covered(library: Binary, arch: str) -> int:
-    """How many of its bundles this GPU can run."""
+    """Counts the library's bundles that this GPU can run."""
     usable = knowledge().targets_for(arch)
     return sum(not usable.isdisjoint(map(without_features, bundle)) for bundle in library.bundles)
 

@@ -1,4 +1,4 @@
-"""What an ELF library needs, and where its GPU code lies."""
+"""Reads what an ELF library needs, and where its GPU code lies."""
 
 import io
 from dataclasses import replace
@@ -53,7 +53,10 @@ def read(path: str, content: Region) -> Binary | None:
 
 
 def _section_headers(elf: ELFFile) -> dict[str, Any]:
-    """The section headers by name. `iter_sections` would also parse torch's large symbol hash tables."""
+    """Reads the section headers by name.
+
+    `iter_sections` would also parse torch's large symbol hash tables.
+    """
     if not elf.num_sections():
         return {}
     headers = {}
@@ -105,7 +108,8 @@ class _Stream:
         return self._position
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._content.size)[whence]
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._content.size}
+        self._position = origins[whence] + offset
         return self._position
 
     def read(self, length: int) -> bytes:

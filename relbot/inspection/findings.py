@@ -1,4 +1,4 @@
-"""What an inspection finds."""
+"""Defines the records of what an inspection finds."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -44,7 +44,7 @@ class Binary:
 
     @property
     def targets(self) -> dict[str, int]:
-        """In how many bundles each target is."""
+        """The number of bundles that hold each target."""
         return dict(sorted(Counter(target for bundle in self.bundles for target in bundle).items()))
 
     @property

@@ -1,4 +1,4 @@
-"""What knowledge.yaml says about GPUs and libraries."""
+"""Loads what knowledge.yaml says about GPUs and libraries."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -22,7 +22,7 @@ class Knowledge(Section):
     implied_versions: dict[str, str]
 
     def targets_for(self, arch: str) -> frozenset[str]:
-        """The compiler targets whose code this GPU runs."""
+        """Returns the compiler targets whose code this GPU runs."""
         return frozenset([arch, *(name for name, gpus in self.generic_targets.items() if arch in gpus)])
 
     def holds_kernels(self, project: str, path: str) -> bool:

@@ -15,7 +15,7 @@ _MAX_TABLE = 64 << 20
 
 
 def targets_by_library(content: Region) -> dict[str, set[str]]:
-    """The GPUs that the archive has code for, by the file name of the library that loads the code."""
+    """Returns the GPUs that the archive has code for, by the file name of the library that loads the code."""
     magic, version, offset = content.unpack("<4sIQ", 0, "its header")
     if (magic, version) != (MAGIC, _VERSION):
         raise UnreadableError(f"it is not a kpack archive of version {_VERSION}")

@@ -39,7 +39,7 @@ def conflicts(wheels: Sequence[InspectedWheel]) -> Iterator[Problem]:
 
 
 def applicable(identity: Identity) -> Iterator[Requirement]:
-    """The requirements that hold, with no extra, on the Python and system that the wheel is for."""
+    """Returns the requirements that hold, with no extra, on the Python and system that the wheel is for."""
     environment = {"extra": ""}
     if minors := _pythons(identity):
         environment |= {"python_version": f"3.{min(minors)}", "python_full_version": f"3.{min(minors)}.0"}
@@ -63,7 +63,7 @@ def _difference(one: Identity, other: Identity) -> str:
 
 
 def _pythons(identity: Identity) -> set[str]:
-    """The minor versions of Python that the wheel is for; none if it serves many."""
+    """Returns the minor versions of Python that the wheel is for; none if it serves many."""
     return {match[1] for tag in identity.tags if (match := _CPYTHON.match(tag.abi))}
 
 

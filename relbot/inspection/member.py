@@ -1,4 +1,4 @@
-"""One file of a zip archive: read through once, then at any offset, without unpacking it to disk.
+"""Reads one file of a zip archive through once, and then at any offset, without unpacking it to disk.
 
 A library's section table lies at its end, and a deflated stream cannot be read backwards. So the first
 pass keeps the decompressor's state at intervals, and a later read starts from the nearest of those.
@@ -32,7 +32,7 @@ class _Cursor:
         return _Cursor(self._stored, self._inflater and self._inflater.copy(), self._offset)
 
     def take(self, limit: int) -> bytes:
-        """At most `limit` bytes; none only at the end."""
+        """Reads at most `limit` bytes, and none only at the end."""
         if self._inflater is None:
             data = self._stored.peek(self._offset, limit)
             self._offset += len(data)
@@ -57,7 +57,7 @@ class Member:
         self._allowance = 2 * info.file_size + (16 << 20)
 
     def chunks(self) -> Iterator[bytes]:
-        """The content, checked against the archive's size and checksum."""
+        """Yields the content, checked against the archive's size and checksum."""
         inflater = None if self._info.compress_type == ZIP_STORED else zlib.decompressobj(-zlib.MAX_WBITS)
         cursor, position, checksum = _Cursor(self._stored(), inflater), 0, 0
         while position <= self._info.file_size:
@@ -76,7 +76,7 @@ class Member:
             raise UnreadableError("its size or checksum is not the one that the archive states")
 
     def content(self) -> Region:
-        """The content, to read at any offset. Usable once `chunks` has run to its end."""
+        """Returns the content, to read at any offset. Usable once `chunks` has run to its end."""
         return Region(self._fetch, self._info.file_size)
 
     def _stored(self) -> Region:
@@ -106,7 +106,7 @@ class Member:
         return found
 
     def _inflated(self, index: int, length: int) -> bytearray:
-        """At least the first `length` bytes of a span. The spans used last stay open."""
+        """Returns at least the first `length` bytes of a span. The spans used last stay open."""
         opened = self._open.pop(index, None)
         cursor, data = opened or (self._checkpoints[index].copy(), bytearray())
         while len(data) < length:

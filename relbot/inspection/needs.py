@@ -1,4 +1,4 @@
-"""What the binaries of a set need from the machine."""
+"""Works out what the binaries of a set of wheels need from the machine."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

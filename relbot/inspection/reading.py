@@ -15,7 +15,7 @@ _KERNEL_PACK = re.compile(r"(gfx[0-9a-f]{3,4})(?:[^0-9A-Za-z/][^/]*)?\.kpack\Z")
 
 
 def read_wheel(path: Path) -> tuple[InspectedWheel, list[Problem]]:
-    """The wheel, and where it disagrees with itself."""
+    """Reads a wheel, and lists where it disagrees with itself."""
     try:
         with open_archive(path) as archive:
             wheel, faults = _read(path, archive)
@@ -55,7 +55,7 @@ def _read(path: Path, archive: Archive) -> tuple[InspectedWheel, list[tuple[str,
 
 
 def _hash(chunks: Iterable[bytes], algorithm: str) -> tuple[bytes, bytes]:
-    """The digest, and the first bytes."""
+    """Returns a file's digest, and its first bytes."""
     digest, head = hashlib.new(algorithm), b""
     for chunk in chunks:
         digest.update(chunk)
@@ -72,7 +72,7 @@ def _binary(name: str, head: bytes, content: Region) -> Binary | None:
 
 
 def _own_archs(binaries: Sequence[Binary]) -> set[str]:
-    """The GPUs of the wheel's own code, apart from the ROCm libraries that official wheels bundle."""
+    """Returns the GPUs of the wheel's own code, apart from the ROCm libraries that official wheels bundle."""
     own = [binary for binary in binaries if not knowledge().is_rocm(binary.name)]
     if not any(binary.bundles or binary.split or knowledge().is_torch(binary.name) for binary in own):
         own = list(binaries)

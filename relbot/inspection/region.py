@@ -35,7 +35,7 @@ class Region:
         return Region(self.fetch, size, self.start + offset)
 
     def peek(self, offset: int, length: int) -> bytes:
-        """Up to `length` bytes."""
+        """Reads up to `length` bytes, and fewer at the region's end."""
         length = min(length, self.size - offset)
         return self.fetch(self.start + offset, length) if offset >= 0 and length > 0 else b""
 

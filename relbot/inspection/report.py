@@ -1,8 +1,9 @@
-"""An inspection as JSON and as text."""
+"""Renders an inspection as JSON and as text."""
 
 from collections.abc import Iterator
 from typing import Any
 
+from relbot import text
 from relbot.inspection.findings import Binary, InspectedWheel, Inspection
 from relbot.model.manifest import Requirements
 
@@ -49,7 +50,7 @@ def _wheel_data(wheel: InspectedWheel) -> dict[str, Any]:
 def _bundles(binary: Binary) -> str:
     total = len(binary.bundles)
     targets = [name if count == total else f"{name} (in {count})" for name, count in binary.targets.items()]
-    return f"{total} bundle{'s' * (total != 1)} for {', '.join(targets) or 'no GPU'}"
+    return f"{text.count(total, 'bundle')} for {', '.join(targets) or 'no GPU'}"
 
 
 def _needs(needs: Requirements) -> Iterator[str]:

@@ -3,10 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
+from relbot.errors import UsageError
 from relbot.inspection import coverage, matching, needs
 from relbot.inspection.findings import InspectedWheel, Inspection
 from relbot.inspection.reading import read_wheel
-from relbot.model.names import BACKENDS_WITHOUT_ROCM, MAIN_PROJECTS
+from relbot.model.manifest import Manifest
+from relbot.model.names import BACKENDS_WITHOUT_ROCM, MAIN_PROJECTS, MANIFEST_FILE
 
 
 def inspect_wheels(
@@ -32,6 +36,22 @@ def inspect_wheels(
     else:
         notes.append("Several wheels are of one project, so they were not compared as a set.")
     return Inspection(tuple(wheels), tuple(problems), tuple(notes), needs.requirements(wheels))
+
+
+def expected_projects(paths: Sequence[Path]) -> Collection[str]:
+    """Returns the projects that these wheels need to be a whole set.
+
+    One wheel stands alone. Two of the three main projects are a set that lacks the third.
+    """
+    projects = [canonicalize_name(path.name.partition("-")[0]) for path in paths]
+    if len(set(projects).intersection(MAIN_PROJECTS)) < 2:
+        return ()
+    manifest = paths[0].parent / MANIFEST_FILE
+    try:
+        plan = Manifest.load(manifest).plan
+    except UsageError:
+        return MAIN_PROJECTS
+    return [project.name for project in plan.projects if not project.extra and not project.prebuilt]
 
 
 def _build_order(wheel: InspectedWheel) -> int:

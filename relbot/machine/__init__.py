@@ -1,1 +1,1 @@
-"""What this machine has: GPUs, ROCm, libraries and Pythons. Needs neither ROCm nor torch."""
+"""Finds what this machine has: GPUs, ROCm, libraries and Pythons. Needs neither ROCm nor torch."""

@@ -1,4 +1,4 @@
-"""AMD GPUs, read from the kernel's compute (KFD) topology."""
+"""Reads the AMD GPUs from the kernel's compute (KFD) topology."""
 
 import os
 import re
@@ -62,7 +62,7 @@ def in_wsl(root: Path | None = None) -> bool:
 
 
 def access_problem(root: Path | None = None) -> str | None:
-    """Why this user cannot compute on an AMD GPU, and the remedy. None if nothing is in the way."""
+    """Says why this user cannot compute on an AMD GPU, and the remedy. None if nothing is in the way."""
     root = sysroot.resolve(root)
     if in_wsl(root):
         return None if os.access(root / "dev/dxg", os.F_OK) else _NO_DXG
@@ -87,12 +87,12 @@ def is_integrated(arch: str) -> bool:
 
 
 def arch_name(target_version: int) -> str:
-    """`gfx90a` from 90010: the kernel counts in decimal, but a name ends in two hex digits."""
+    """Turns 90010 into `gfx90a`: the kernel counts in decimal, but a name ends in two hex digits."""
     return f"gfx{target_version // 10000}{target_version // 100 % 100:x}{target_version % 100:x}"
 
 
 def cards_without_compute(root: Path | None = None) -> list[str]:
-    """PCI addresses of AMD GPUs that the compute driver has not taken on."""
+    """Lists the PCI addresses of AMD GPUs that the compute driver has not taken on."""
     root = sysroot.resolve(root)
     nodes = [_properties(node) for node in (root / _NODES).glob("*")]
     if not all(nodes):  # a container is told nothing of the other GPUs, not even their addresses
@@ -108,14 +108,14 @@ def cards_without_compute(root: Path | None = None) -> list[str]:
 
 
 def driver_of(pci_address: str, root: Path | None = None) -> str | None:
-    """The kernel driver that has the card, if any has."""
+    """Returns the kernel driver that has the card, if any has."""
     events = sysroot.read(sysroot.resolve(root) / "sys/bus/pci/devices" / pci_address / "uevent")
     match = re.search(r"^DRIVER=(\S+)", events, re.MULTILINE)
     return match[1] if match else None
 
 
 def driver_parameter(name: str, root: Path | None = None) -> str:
-    """The value of one of the amdgpu module's parameters; empty if it is not loaded."""
+    """Returns the value of one of the amdgpu module's parameters; empty if it is not loaded."""
     return sysroot.read(sysroot.resolve(root) / "sys/module/amdgpu/parameters" / name)
 
 

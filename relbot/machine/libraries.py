@@ -1,4 +1,4 @@
-"""Whether the loader would find a shared library."""
+"""Checks whether the loader would find a shared library."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -19,7 +19,7 @@ _OF_PACKAGES = ("torch/lib", "_rocm_sdk*/lib", "_rocm_sdk*/lib/*/lib", "_rocm_sd
 
 
 def missing(requirements: Requirements, interpreter: Interpreter, env: Mapping[str, str]) -> list[str]:
-    """The libraries that the wheels link to and the loader would not find, ROCm's own apart."""
+    """Lists the libraries that the wheels link to and the loader would not find, ROCm's own apart."""
     root, cache = sysroot.resolve(), b""
     with suppress(OSError):
         cache = (root / "etc/ld.so.cache").read_bytes()

@@ -1,4 +1,4 @@
-"""The Python environment that wheels go into, which is seldom the one that relbot runs in."""
+"""Finds the Python environment that wheels go into, which is seldom the one that relbot runs in."""
 
 import json
 import os
@@ -78,7 +78,9 @@ def describe(python: Path) -> Interpreter:
 
 
 def target_python(chosen: Path | None) -> Path:
-    """`chosen` (an interpreter, its name or its environment), else the active environment's, else PATH's.
+    """Finds the Python that `chosen` names, else the active environment's, else the one on PATH.
+
+    `chosen` is an interpreter, its name or its environment.
 
     Links are not followed: a virtual environment's Python is a link to the system's.
     """

@@ -1,4 +1,4 @@
-"""ROCm installations: AMD's packages in either layout, and a distribution's under /usr."""
+"""Finds ROCm installations: AMD's packages in either layout, and a distribution's under /usr."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def find_installations(first: Path | None = None, root: Path | None = None) -> l
 
 
 def installation_at(path: Path) -> Rocm | None:
-    """The ROCm at `path`. None if there is none, or its version cannot be told."""
+    """Returns the ROCm at `path`. None if there is none, or its version cannot be told."""
     if not _declared_version(path) and _declared_version(path / "core"):
         path = path / "core"
     hip = _hip_version(path)
@@ -54,13 +54,13 @@ def installation_at(path: Path) -> Rocm | None:
 
 
 def series_of_hip(hip: str) -> str | None:
-    """The ROCm series that a HIP version belongs to, where the number tells."""
+    """Returns the ROCm series that a HIP version belongs to, where the number tells."""
     match = re.match(r"\d+\.\d+", hip)
     return match[0] if match and _numbers(match[0]) <= _LAST_HIP_NUMBERED_AS_ROCM else None
 
 
 def library_folders(path: Path) -> list[Path]:
-    """Where the installation at `path` keeps its shared libraries."""
+    """Returns where the installation at `path` keeps its shared libraries."""
     return [folder for pattern in _LIBRARY_FOLDERS for folder in sorted(path.glob(pattern))]
 
 
@@ -103,7 +103,7 @@ def _from_definitions(prefix: str, files: list[Path]) -> str | None:
 
 
 def _debian_version(path: Path, hip: str) -> str | None:
-    """The ROCm release of Debian's HIP runtime package. Its hipcc may come from a later one."""
+    """Returns the ROCm release of Debian's HIP runtime package. Its hipcc may come from a later one."""
     if path.name != "usr":
         return None
     package = f"Package: libamdhip64-{hip.partition('.')[0]}\n"

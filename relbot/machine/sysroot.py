@@ -1,4 +1,4 @@
-"""Where the system's files are, and reads that tolerate their absence."""
+"""Locates the system's files, and reads those that may be absent."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ def resolve(root: Path | None = None) -> Path:
 
 
 def read(path: Path) -> str:
-    """A file's text, or nothing if it is unreadable: the kernel lists files that it refuses to read."""
+    """Returns a file's text, or nothing if it is unreadable, as some of the kernel's files are."""
     try:
         return path.read_text(encoding="utf-8", errors="replace").strip()
     except OSError:

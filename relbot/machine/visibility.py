@@ -1,4 +1,4 @@
-"""Which GPUs a process sees, and in which order."""
+"""Works out which GPUs a process sees, and in which order."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -10,7 +10,10 @@ ROCR_DEVICES, HIP_DEVICES, CUDA_DEVICES = DEVICE_VARIABLES = tuple(
 
 
 def visible(gpus: Sequence[Gpu], env: Mapping[str, str]) -> list[Gpu]:
-    """The GPUs that these variables leave. The HSA runtime picks first, and HIP counts among those."""
+    """Returns the GPUs that these variables leave.
+
+    The HSA runtime picks first, and HIP counts among those.
+    """
     chosen = _pick(gpus, env.get(ROCR_DEVICES))
     return _pick(chosen, env.get(HIP_DEVICES, env.get(CUDA_DEVICES)))
 

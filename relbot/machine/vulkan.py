@@ -1,4 +1,4 @@
-"""The Vulkan device that torch will use. torch itself cannot name it."""
+"""Finds the Vulkan device that torch will use. torch itself cannot name it."""
 
 import json
 import sys
@@ -21,7 +21,7 @@ class Device:
 
 
 def find_device(env: Mapping[str, str]) -> Device | str:
-    """The first device that can compute, which is torch's choice; or why there is none."""
+    """Returns the first device that can compute, which is torch's choice; or why there is none."""
     query = Path(__file__).with_name("vulkan_query.py")
     result = process.run([sys.executable, *process.ISOLATED, query], env=env, timeout=60)
     if not result.ok:

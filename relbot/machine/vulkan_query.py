@@ -1,4 +1,4 @@
-"""A program that prints the Vulkan devices that can compute, as JSON, in the loader's order.
+"""Prints the Vulkan devices that can compute, as JSON, in the loader's order.
 
 It runs apart from relbot, because a driver can crash the process that loads it.
 """

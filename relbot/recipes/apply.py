@@ -18,7 +18,7 @@ Patches = Mapping[Patch, Diff | Edits]
 def apply_recipe(
     recipe: ProjectRecipe, checkout: Path, data: DataFiles, *, dry_run: bool = False
 ) -> list[str]:
-    """One line for each file and patch. Running it again changes nothing."""
+    """Applies a recipe, and returns one line for each file and patch. Running it again changes nothing."""
     if not checkout.is_dir():
         raise UsageError(f"{checkout} is not a folder.", "Give the root of the checkout.")
     files = {file.target: _fetch(file, data) for file in recipe.files}
@@ -50,9 +50,10 @@ def _stage(
             raise BuildError(f"Cannot place a file: {misfit}.", "Correct the rule's target.") from None
     undone, applied = set(), set()
     try:
-        for patch in reversed(list(patches)) if undo_first else ():
-            if patches[patch].undo(overlay):
-                undone.add(patch)
+        if undo_first:
+            for patch in reversed(list(patches)):
+                if patches[patch].undo(overlay):
+                    undone.add(patch)
         for patch in patches:
             if patches[patch].apply(overlay):
                 applied.add(patch)

@@ -43,12 +43,12 @@ class Diff:
         self._directory = directory
 
     def apply(self, overlay: Overlay) -> bool:
-        """False if it is present already."""
+        """Applies the diff to the overlay. False if it is present already."""
         if self._changes_line_ends:
             raise MisfitError(
                 "it brings in other line ends, which patches leave alone; place the file instead"
             )
-        forward, backward = self._try(overlay), self._try(overlay, "--reverse")
+        forward, backward = self._try(overlay), self._try(overlay, reverse=True)
         # In repetitive code both directions may fit somewhere; the nearer one is the one meant.
         if not backward.complaint and (forward.complaint or backward.distance <= forward.distance):
             return False
@@ -58,35 +58,33 @@ class Diff:
         return True
 
     def undo(self, overlay: Overlay) -> bool:
-        backward = self._try(overlay, "--reverse")
+        backward = self._try(overlay, reverse=True)
         _keep(backward, overlay)
         return not backward.complaint
 
-    def _try(self, overlay: Overlay, *options: str) -> _Attempt:
+    def _try(self, overlay: Overlay, *, reverse: bool = False) -> _Attempt:
+        options = ["--reverse"] if reverse else []
+        commits = self._commits[::-1] if reverse else self._commits
         with tempfile.TemporaryDirectory(prefix="relbot-patch-") as folder:
             stage = Path(folder).resolve()
             listed = [name for commit in self._commits for name in _names(commit, stage)]
             names = {name: posixpath.normpath(f"{self._directory}/{name}") for name in listed}
             _lay_out(stage, {name: overlay.read(in_checkout) for name, in_checkout in names.items()})
             distance = 0
-            for commit in self._commits[:: -1 if options else 1]:
+            for commit in commits:
                 result = _git(stage, *_APPLY, "--verbose", *options, stdin=commit)
                 if not result.ok:
                     return _Attempt({}, 0, _complaint(result))
                 # Git only warns that a file lacks the mode which is to be undone.
-                if (
-                    options
-                    and b"\nold mode " in commit
-                    and " has type " in result.stderr
-                    and not host.WINDOWS
-                ):
+                lacks_mode = b"\nold mode " in commit and " has type " in result.stderr
+                if reverse and lacks_mode and not host.WINDOWS:
                     return _Attempt({}, 0, "a file has another mode")
                 distance += sum(map(int, re.findall(r"\(offset -?(\d+) lines?\)", result.stderr)))
             return _Attempt({target: _staged(stage / name) for name, target in names.items()}, distance)
 
 
 def make_diff(before: Mapping[str, Content | None], after: Mapping[str, Content | None]) -> bytes:
-    """The diff that `Diff` turns `before` into `after` with. Both name the same files."""
+    """Makes the diff that `Diff` turns `before` into `after` with. Both name the same files."""
     with tempfile.TemporaryDirectory(prefix="relbot-patch-") as folder:
         stage, trees = Path(folder).resolve(), []
         _git_output(stage, "init", "--quiet", "--template=")
@@ -100,7 +98,7 @@ def make_diff(before: Mapping[str, Content | None], after: Mapping[str, Content 
 
 
 def as_commit(subject: str, diff: bytes) -> bytes:
-    """`diff` headed as `git format-patch` heads it, so that several can follow each other in one file."""
+    """Heads `diff` as `git format-patch` does, so that several can follow each other in one file."""
     return f"From {'0' * 40} Mon Sep 17 00:00:00 2001\nSubject: [PATCH] {subject}\n\n".encode() + diff
 
 

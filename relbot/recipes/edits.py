@@ -1,4 +1,4 @@
-"""A patch written as replacements, for code whose lines differ from one revision to the next."""
+"""Applies a patch written as replacements, for code whose lines differ from one revision to the next."""
 
 import posixpath
 import re
@@ -47,13 +47,16 @@ class Edits:
         self._directory = directory
 
     def apply(self, overlay: Overlay) -> bool:
-        """False if all of it is present already."""
+        """Applies the replacements to the overlay. False if all of them are present already."""
         changed = False
         for edit in self._edits:
             for file in edit.file:
                 name = posixpath.normpath(f"{self._directory}/{file}")
-                for each in overlay.matching(name) if "*" in file else [name]:
-                    changed |= _apply(edit, each, overlay, required="*" not in file)
+                if "*" in file:
+                    for match in overlay.matching(name):
+                        changed |= _apply(edit, match, overlay, required=False)
+                else:
+                    changed |= _apply(edit, name, overlay, required=True)
         return changed
 
     def undo(self, overlay: Overlay) -> bool:

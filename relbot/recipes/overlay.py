@@ -29,7 +29,7 @@ class Overlay:
         self._changed: dict[str, Content | None] = {}
 
     def read(self, name: str) -> Content | None:
-        """The file as changed so far, with LF line ends."""
+        """Returns the file as changed so far, with LF line ends."""
         content = self._changed[name] if name in self._changed else self._original(name)
         return content and Content(with_lf(content.data), content.executable)
 

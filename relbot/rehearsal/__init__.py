@@ -1,1 +1,1 @@
-"""The whole job on a miniature upstream."""
+"""Rehearses the whole job on a miniature upstream."""

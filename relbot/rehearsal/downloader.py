@@ -1,4 +1,4 @@
-"""The rehearsal's last act: install from the store's index with real pip, and compute with the result."""
+"""Ends a rehearsal: installs from the store's index with real pip, and computes with the result."""
 
 import json
 import os

@@ -35,7 +35,7 @@ def commit(repository: Path, message: str) -> str:
 
 
 def add_submodule(repository: Path, path: str, sibling: Path) -> None:
-    """The address is relative, so that the commit does not depend on where the repositories are."""
+    """Adds a submodule by a relative address, so that the commit is the same in any folder."""
     (repository / ".gitmodules").write_bytes(
         f'[submodule "{path}"]\n\tpath = {path}\n\turl = ../{sibling.name}\n'.encode()
     )
@@ -45,7 +45,7 @@ def add_submodule(repository: Path, path: str, sibling: Path) -> None:
 
 
 def release(repository: Path, version: str) -> str:
-    """Commit the work tree as `version`, with upstream's tag and release branch. Returns the commit."""
+    """Commits the work tree as `version`, with upstream's tag and release branch. Returns the commit."""
     number = version.partition("-")[0]
     (repository / "version.txt").write_bytes(f"{number}a0\n".encode())
     made = commit(repository, f"Release {version}")

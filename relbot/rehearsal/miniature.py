@@ -1,4 +1,4 @@
-"""A miniature PyTorch, torchvision and torchaudio: real git repositories that build in seconds."""
+"""Makes a miniature PyTorch, torchvision and torchaudio: real git repositories that build in seconds."""
 
 import json
 import shutil
@@ -36,7 +36,7 @@ class Miniature:
         target: Mapping[str, object] | None = None,
         settings: Mapping[str, object] | None = None,
     ) -> Path:
-        """Make `folder` a maintainer's repository that builds the miniature. Returns its config file.
+        """Makes `folder` a maintainer's repository that builds the miniature. Returns its config file.
 
         `target` adds keys to the one target, and `settings` to the top level.
         """
@@ -51,7 +51,7 @@ class Miniature:
 
 
 def create_upstream(folder: Path, *, rocm: str = "5.2.3") -> Miniature:
-    """Make the repositories in `folder`, which must not hold them yet. `rocm` is the one ROCm release."""
+    """Makes the repositories in `folder`, which must not hold them yet. `rocm` is the one ROCm release."""
     folder = folder.absolute()
     miniature = Miniature(folder / "pytorch", folder / "vision", folder / "audio", folder / "ROCm")
     _start(folder / "tinyblas", "tinyblas")

@@ -19,15 +19,15 @@ _TRIAL = "#include <hip/hip_runtime_api.h>\n__attribute__((global)) void kernel(
 
 
 @dataclass(frozen=True)
-class Target:
+class RehearsalTarget:
     archs: tuple[str, ...] = ("cpu",)
     rocm: Rocm | None = None
     why_no_gpu: str = ""
 
-    def settings(self, catalogue: Recipes) -> dict[str, object]:
-        """Keys of the config's target. The recipe's flags stay; what only the real source needs does not."""
+    def settings(self, recipes: Recipes) -> dict[str, object]:
+        """Returns the keys of the config's target. They drop the rules that only the real source needs."""
         rocm = self.rocm.series if self.rocm else None
-        rules = catalogue.rules(Query(self.archs, TORCH_VERSION, THIS_PYTHON, rocm, os=host.SYSTEM))
+        rules = recipes.rules(Query(self.archs, TORCH_VERSION, THIS_PYTHON, rocm, os=host.SYSTEM))
         unfit = {
             rule.id
             for rule in rules
@@ -36,21 +36,27 @@ class Target:
         return {"rocm": rocm, "rocm-path": self.rocm and str(self.rocm.path), "drop-rules": sorted(unfit)}
 
 
-def choose_target(archs: Sequence[str], catalogue: Recipes, scratch: Path) -> Target:
+def choose_target(archs: Sequence[str], recipes: Recipes, scratch: Path) -> RehearsalTarget:
     if archs[0] in BACKENDS_WITHOUT_ROCM:
-        return Target(why_no_gpu="" if archs[0] == "cpu" else f"the miniature has no {archs[0]} back end")
-    if unknown := set(archs) - {gpu.arch for gpu in catalogue.gpus()}:
-        return Target(why_no_gpu=f"only this repository's own recipes know {' and '.join(sorted(unknown))}")
+        return RehearsalTarget(
+            why_no_gpu="" if archs[0] == "cpu" else f"the miniature has no {archs[0]} back end"
+        )
+    if unknown := set(archs) - {gpu.arch for gpu in recipes.gpus()}:
+        return RehearsalTarget(
+            why_no_gpu=f"only this repository's own recipes know {' and '.join(sorted(unknown))}"
+        )
     if host.WINDOWS:
-        return Target(why_no_gpu="the miniature has none for Windows")
+        return RehearsalTarget(why_no_gpu="the miniature has none for Windows")
     compilers = [rocm for rocm in find_installations() if shutil.which("hipcc", path=rocm.path / "bin")]
     for rocm in compilers:
         if _compiles(rocm, archs, scratch):
-            return Target(tuple(archs), rocm)
+            return RehearsalTarget(tuple(archs), rocm)
     if not compilers:
-        return Target(why_no_gpu="this machine has no hipcc")
+        return RehearsalTarget(why_no_gpu="this machine has no hipcc")
     versions = " or ".join(rocm.version for rocm in compilers)
-    return Target(why_no_gpu=f"the hipcc of ROCm {versions} cannot compile for {' and '.join(archs)}")
+    return RehearsalTarget(
+        why_no_gpu=f"the hipcc of ROCm {versions} cannot compile for {' and '.join(archs)}"
+    )
 
 
 def _compiles(rocm: Rocm, archs: Sequence[str], scratch: Path) -> bool:

@@ -13,7 +13,10 @@ from relbot.reporting.issue_text import Attempt
 
 
 def with_config(attempt: Attempt, planner: Planner, *, by_person: bool, same_config: bool = True) -> Attempt:
-    """`same_config` says that the attempt ran with the config that `planner` has."""
+    """Adds the digest of its settings to an attempt, and whether it was a one-off.
+
+    `same_config` says that the attempt ran with the config that `planner` has.
+    """
     key, plan, one_off = attempt.tag.key, attempt.plan, False
     if by_person or plan is None:
         try:

@@ -27,14 +27,16 @@ class Evidence:
 
     @property
     def cause(self) -> str:
-        """In one line, for the download page."""
+        """The failure's cause in one line, for the download page."""
         found = self.explanation
-        cause = found.findings[0].cause if found and found.explained else found and found.first_error
+        cause = ""
+        if found:
+            cause = found.findings[0].cause if found.explained else found.first_error
         return text.shorten(text.one_line(cause or self.message.strip().partition("\n")[0]), 300)
 
 
 def read_failure(dist: Path) -> Failure | None:
-    """The folder comes from the GPU machine, so it is data: links are not followed."""
+    """Reads failure.json. The folder comes from the GPU machine, so links are not followed."""
     try:
         return Failure.load(dist / FAILURE_FILE) if disk.is_plain_file(dist / FAILURE_FILE) else None
     except RelbotError as problem:
@@ -75,7 +77,7 @@ def from_run(actions: Actions, run_id: int) -> Evidence | None:
 
 
 def from_results(results: Mapping[str, str]) -> Evidence:
-    """From the jobs' results alone."""
+    """Describes a failure from the jobs' results alone."""
     for name, result in results.items():
         if result not in FINE:
             how = "was cancelled or timed out" if result == "cancelled" else "failed"

@@ -31,7 +31,10 @@ class FailureLog:
         return known is not None and run in known[1].runs
 
     def record(self, attempt: Attempt) -> Issue | None:
-        """None if nothing was written: the step summary then carries the report alone."""
+        """Writes the attempt into its build's issue.
+
+        None if nothing was written: the step summary then carries the report alone.
+        """
         writer = self._writer
         issue, previous = (self._by_undated_key or {}).get(attempt.tag.key.undated, (None, None))
         if self.has(attempt.tag.key, attempt.run):
@@ -82,7 +85,7 @@ def close_unwanted(writer: IssueWriter, matrix: Matrix, wanted: Sequence[MatrixR
 
 
 def builds_of(key: BuildKey, wanted: Sequence[MatrixRow]) -> list[MatrixRow]:
-    """Those of `wanted` that are this build, or that may turn out to be once they can be planned."""
+    """Returns those of `wanted` that are this build, or that may turn out to be once they can be planned."""
     return [
         build
         for build in wanted
@@ -117,7 +120,10 @@ def _why_unwanted(marker: FailureMarker, wanted: Sequence[MatrixRow]) -> str | N
 def _next_marker(
     attempt: Attempt, previous: FailureMarker | None, is_open: bool, retries: int
 ) -> FailureMarker:
-    """New inputs start the count again, and so does closing the issue. A branch's new commits do not."""
+    """Counts the attempt in a new marker.
+
+    New inputs start the count again, and so does closing the issue. A branch's new commits do not.
+    """
     evidence, tag = attempt.evidence, attempt.tag
     attempts, failed_at = 0, None
     if previous and is_open and previous.settings in (None, attempt.settings):
@@ -128,11 +134,12 @@ def _next_marker(
         # Whoever cancels wants the machine, so the quick retries are passed over.
         attempts = max(attempts, retries if evidence.cancelled else 0) + 1
         failed_at = datetime.now(UTC).replace(microsecond=0)
+    runs = (*previous.runs, attempt.run) if previous else (attempt.run,)
     return FailureMarker(
         tag=str(tag),
         transient=evidence.transient,
         attempts=attempts,
-        runs=(*(previous.runs if previous else ()), attempt.run)[-_RUNS_REMEMBERED:],
+        runs=runs[-_RUNS_REMEMBERED:],
         failed_at=failed_at,
         settings=attempt.settings,
         cause=evidence.cause,

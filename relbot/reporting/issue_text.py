@@ -1,4 +1,4 @@
-"""The words of a failure issue. All that comes from a log or a manifest is fenced or escaped."""
+"""Words a failure issue. All that comes from a log or a manifest is fenced or escaped."""
 
 import shlex
 from dataclasses import dataclass
@@ -40,9 +40,10 @@ def body(attempt: Attempt, marker: FailureMarker, retries: int) -> str:
     facts = [
         FailureMarker.TAG_LINE.format(attempt.tag),
         f"- Step: {text.code_span(text.shorten(evidence.step, 200))}",
-        *([f"- Run: {attempt.run_url}"] if attempt.run_url else []),
-        f"- Next: {_next(marker, evidence, retries)}",
     ]
+    if attempt.run_url:
+        facts.append(f"- Run: {attempt.run_url}")
+    facts.append(f"- Next: {_next(marker, evidence, retries)}")
     reproduce = f"{command_line('build', key, attempt.plan)} --out dist\nrelbot verify dist"
     entering = _entering(attempt.plan)
     parts = [
@@ -63,7 +64,7 @@ def body(attempt: Attempt, marker: FailureMarker, retries: int) -> str:
 
 
 def retry_command(key: BuildKey, plan: Plan | None, folder: Path | None, *flags: str) -> str:
-    """The command that builds this again and publishes it in the same place."""
+    """Returns the command that builds this again and publishes it in the same place."""
     if folder:
         return command_line("run --retry", key, plan, "--store", str(folder), *flags)
     return command_line("dispatch", key, plan, *flags)
@@ -92,15 +93,15 @@ def _next(marker: FailureMarker, evidence: Evidence, retries: int) -> str:
 
 
 def _diagnosis(evidence: Evidence) -> list[str]:
-    """What the log adds to the step's own message, which for preflight is often nothing."""
+    """Words what the log adds to the step's own message, which for preflight is often nothing."""
     explanation = evidence.explanation
     if explanation is None:
         return []
     first_error = text.one_line(explanation.first_error).removeprefix("error: ")
     repeats = bool(first_error) and first_error in text.one_line(evidence.message)
-    parts = ["### First error", _fenced(explanation.first_error, _MESSAGE_LIMIT)] * bool(
-        first_error and not repeats
-    )
+    parts = []
+    if first_error and not repeats:
+        parts += ["### First error", _fenced(explanation.first_error, _MESSAGE_LIMIT)]
     # Where relbot itself stopped the build, its message ends in a remedy that knows the details.
     remedied = repeats and evidence.step == "preflight"
     if explanation.findings:
@@ -119,7 +120,7 @@ def _diagnosis(evidence: Evidence) -> list[str]:
 
 
 def _entering(plan: Plan | None) -> list[str]:
-    """How to enter the build's image, outside which neither its ROCm nor its work folder is to be found."""
+    """Says how to enter the build's image, which alone has its ROCm and its work folder."""
     if plan is None or not plan.toolchain.image:
         return []
     image = text.shorten(text.one_line(plan.toolchain.image), 500)
@@ -133,7 +134,7 @@ def _entering(plan: Plan | None) -> list[str]:
 
 
 def _mending(evidence: Evidence, *, in_image: bool) -> list[str]:
-    """How to work on a compile error in the tree that it left."""
+    """Says how to work on a compile error in the tree that it left."""
     if evidence.transient or not evidence.step.startswith("build "):
         return []
     user = text.code_span(text.shorten(evidence.user, 64)) or "the user that runs the builds"

@@ -1,4 +1,4 @@
-"""What failure issues and notices share: whom they mention, and how they are rewritten and closed."""
+"""Writes and closes issues, for failures and notices alike."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,10 @@ class IssueWriter:
         self.store.edit_issue(issue.number, title=issue.title, body=body, open=False)
 
     def _mention(self) -> str:
-        """A bot's issue notifies only those who watch the repository, which for a fork is nobody."""
+        """Mentions the maintainers.
+
+        A bot's issue notifies only those who watch the repository, which for a fork is nobody.
+        """
         names = self.config.notify
         if names is None:
             names = tuple(filter(None, [self.store.personal_owner()]))

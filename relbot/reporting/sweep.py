@@ -50,7 +50,7 @@ def sweep(writer: IssueWriter, matrix: Matrix) -> Swept:
 
 
 def failed_after_publishing(matrix: Matrix) -> list[ReleaseTag]:
-    """The releases whose own run failed lately all the same, as when the private index was down."""
+    """Lists the releases whose own run failed lately all the same, as when the private index was down."""
     ledger = matrix.history.ledger
     failed = (tag for tag, runs in _runs_by_build(matrix) if _failed_lately(runs[0], matrix))
     return [tag for tag in failed if tag in ledger.tags_of(tag.key) and tag not in ledger.yanked]
@@ -68,7 +68,7 @@ def _last_run_unreported(matrix: Matrix) -> list[tuple[ReleaseTag, list[Run]]]:
 
 
 def _runs_by_build(matrix: Matrix) -> list[tuple[ReleaseTag, list[Run]]]:
-    """Each build's runs, newest first, with the tag of the newest."""
+    """Lists each build's runs, newest first, with the tag of the newest."""
     builds: dict[BuildKey, tuple[ReleaseTag, list[Run]]] = {}
     for tag, run in tagged(matrix.history.runs):
         builds.setdefault(tag.key.undated, (tag, []))[1].append(run)
@@ -81,7 +81,7 @@ def _failed_lately(run: Run, matrix: Matrix) -> bool:
 
 
 def _evidence(actions: Actions, runs: list[Run]) -> Evidence | None:
-    """How the newest of `runs` failed. None if somebody cancelled it, which is a pause."""
+    """Works out how the newest of `runs` failed. None if somebody cancelled it, which is a pause."""
     last = runs[0]
     seen = evidence.from_run(actions, last.id) or evidence.from_results({"build": last.conclusion or ""})
     if not (seen.cancelled and last.conclusion == "cancelled"):

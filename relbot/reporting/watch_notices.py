@@ -1,4 +1,4 @@
-"""What a watch gives notice of: each function looks for one kind of trouble, and words it."""
+"""Words a watch's notices. Each function looks for one kind of trouble."""
 
 import random
 import re
@@ -51,7 +51,7 @@ def idle_schedule(state: Schedule, today: date, repository_url: str) -> list[Not
 
 
 def stalled_targets(matrix: Matrix, builds: Sequence[MatrixRow]) -> list[Notice]:
-    """The targets that cannot build the torch that they are meant to, and that no issue speaks for."""
+    """Gives notice of targets that cannot build the torch that they are meant to, and that have no issue."""
     notices: dict[str, Notice] = {}
     for build in builds:
         if _is_stalled(build, matrix):
@@ -61,7 +61,7 @@ def stalled_targets(matrix: Matrix, builds: Sequence[MatrixRow]) -> list[Notice]
 
 
 def missing_extras(matrix: Matrix, builds: Sequence[MatrixRow]) -> list[Notice]:
-    """The releases that carry an extra's fingerprint without its wheel, since it failed to build."""
+    """Gives notice of releases that carry an extra's fingerprint without its wheel, which failed to build."""
     notices = []
     for build in builds:
         if build.fault:  # which of its releases is the wanted one is not known
@@ -74,11 +74,8 @@ def missing_extras(matrix: Matrix, builds: Sequence[MatrixRow]) -> list[Notice]:
             notices.append(Notice.undecided(f"{EXTRA}{build.tag}"))
         elif build.release and not all(_has_wheel(build.release.assets, name) for name in extras):
             manifest = matrix.releases.manifest(build.tag)
-            notices += (
-                [_without(build, manifest.failed_extras, matrix)]
-                if manifest and manifest.failed_extras
-                else []
-            )
+            if manifest and manifest.failed_extras:
+                notices.append(_without(build, manifest.failed_extras, matrix))
     return notices
 
 
@@ -120,7 +117,10 @@ def lasting_faults(store: Store, faults: Sequence[RelbotError]) -> list[Notice]:
 def late_site(
     matrix: Matrix, builds: Sequence[MatrixRow], live: Catalogue | None, site_url: str
 ) -> list[Notice]:
-    """Every watch deploys a site that differs, so one that stays behind needs a person."""
+    """Gives notice of a site that stays behind.
+
+    Every watch deploys one that differs, so that needs a person.
+    """
     served = {build.tag for build in live.builds} | {one.tag for one in live.unreadable} if live else set()
     releases = [build.release for build in builds if build.release and build.release.tag not in served]
     name = f"{SITE}late"

@@ -1,1 +1,1 @@
-"""Where releases, issues and runs live: GitHub, or a folder."""
+"""Keeps releases, issues and runs on GitHub or in a folder."""

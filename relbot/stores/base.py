@@ -1,4 +1,4 @@
-"""What both stores offer. A read that fails raises RemoteError; it never returns "nothing there"."""
+"""Defines what both stores offer. A read that fails raises RemoteError; it never returns "nothing there"."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -15,7 +15,7 @@ _NAME = re.compile(r"(?!.*\.\.)[A-Za-z0-9][A-Za-z0-9._+-]{0,254}(?<!\.)")
 
 
 def check_name(name: str) -> str:
-    """`name`, if both stores can keep a tag or an asset under it."""
+    """Returns `name`, if both stores can keep a tag or an asset under it."""
     if not _NAME.fullmatch(name):
         raise UsageError(
             f"'{name}' cannot name a tag or an asset.", "Use letters, digits, '.', '_', '+' and '-'."
@@ -105,20 +105,20 @@ class Schedule:
 
 class Actions(Protocol):
     def runs(self) -> list[Run]:
-        """The build workflow's runs, newest first: the last week's, and at least the last 100."""
+        """Lists the build workflow's runs, newest first: the last week's, and at least the last 100."""
 
     def run(self, run_id: int) -> Run: ...
 
     def jobs(self, run_id: int) -> list[Job]: ...
 
     def job_log(self, job_id: int) -> bytes | None:
-        """None when GitHub kept no log."""
+        """Returns a job's log, or None if GitHub kept none."""
 
     def dispatch(self, workflow: str, inputs: Mapping[str, str]) -> Run:
-        """Start a workflow on the default branch, once, whatever happens to the reply."""
+        """Starts a workflow on the default branch, once, whatever happens to the reply."""
 
     def schedule(self) -> Schedule:
-        """The state of the watch workflow."""
+        """Returns the state of the watch workflow."""
 
     def enable(self, workflow: str) -> None: ...
 
@@ -142,7 +142,10 @@ class Store(Protocol):
 
     @property
     def rehearsal(self) -> bool:
-        """A rehearsal store takes only rehearsal builds, and no other store takes any."""
+        """Whether the store is for rehearsals.
+
+        It then takes only their builds, and no other store takes any.
+        """
 
     @property
     def actions(self) -> Actions | None: ...
@@ -158,16 +161,16 @@ class Store(Protocol):
         """Whether anybody can download from it."""
 
     def personal_owner(self) -> str | None:
-        """The login of the person who owns the repository; None for an organisation's, or a folder."""
+        """Returns the login of the repository's owner. None for an organisation, or a folder."""
 
     def watch_failing_since(self) -> datetime | None:
-        """When the watch workflow's present series of failed runs began. None if it has none."""
+        """Returns when the watch workflow's present series of failed runs began. None if it has none."""
 
     def serves_site(self) -> bool:
-        """False if the repository has Pages switched off."""
+        """Whether the site is served. False if the repository has Pages switched off."""
 
     def tags(self, prefix: str = TAG_PREFIX) -> frozenset[str]:
-        """Every tag that starts with `prefix`, in one request."""
+        """Lists every tag that starts with `prefix`, in one request."""
 
     def add_tag(self, name: str) -> None: ...
 
@@ -181,7 +184,7 @@ class Store(Protocol):
     def release(self, tag: str) -> Release | None: ...
 
     def find_releases(self, tags: Collection[str]) -> dict[str, Release | None]:
-        """The releases of many tags, in a few requests; None where only the tag is left.
+        """Finds the releases of many tags, in a few requests; None where only the tag is left.
 
         A tag is left out if its release is too far down the list to be read at that price.
         """
@@ -190,16 +193,16 @@ class Store(Protocol):
         """Deletes the release and its tag. Does nothing if they are gone."""
 
     def save_asset(self, tag: str, name: str, target: Path) -> None:
-        """For an asset of any size. Raises net.NotFoundError."""
+        """Saves an asset of any size. Raises net.NotFoundError."""
 
     def read_asset(self, tag: str, name: str) -> bytes:
-        """For small assets. Raises net.NotFoundError if there is no such release or asset."""
+        """Reads a small asset. Raises net.NotFoundError if there is no such release or asset."""
 
     def check_publishing(self, release: NewRelease) -> None:
         """Raises if `publish` would be refused, for a limit or for lack of rights. Changes nothing."""
 
     def publish(self, release: NewRelease) -> Release:
-        """Atomic and repeatable: however often it is killed and run again, one complete release results.
+        """Publishes a release. However often this is killed and run again, one complete release results.
 
         If the tag is published already, that release stays as it is and is returned.
         """
@@ -207,7 +210,7 @@ class Store(Protocol):
     def edit_notes(self, tag: str, title: str, body: str) -> None: ...
 
     def issues(self, label: str, *, closed_too: bool = False) -> list[Issue]:
-        """Only those written by the bot or a maintainer, oldest first. Raises IssuesDisabledError."""
+        """Lists the issues that the bot or a maintainer wrote, oldest first. Raises IssuesDisabledError."""
 
     def open_issue(self, label: str, title: str, body: str) -> Issue:
         """Opens one issue, even if a reply is lost. Raises IssuesDisabledError."""

@@ -1,4 +1,4 @@
-"""A store in a folder, for one machine with no GitHub. docs/publishing.md shows the layout."""
+"""Keeps releases and issues in a folder, for one machine with no GitHub."""
 
 import os
 import re
@@ -50,7 +50,7 @@ class FolderStore:
 
     @classmethod
     def create(cls, path: Path, rehearsal: bool = False) -> "FolderStore":
-        """Make the store, or open it if it is there and of the same kind."""
+        """Makes the store, or opens it if it is there and of the same kind."""
         store = cls(path)
         with store._writing(rehearsal):
             if store.rehearsal != rehearsal:
@@ -190,7 +190,7 @@ class FolderStore:
 
     @contextmanager
     def _writing(self, rehearsal: bool = False) -> Iterator[None]:
-        """One writer at a time. Readers need no lock, since every change is a rename."""
+        """Locks the store for one writer. Readers need no lock, since every change is a rename."""
         from filelock import FileLock
 
         try:
@@ -241,7 +241,10 @@ class FolderStore:
         return any(Manifest.load(path).plan.rehearsal for path in manifests[:1])
 
     def _load_release(self, tag: str) -> ReleaseRecord:
-        """A record that a power cut left blank is made again from the tag and the attached notes."""
+        """Loads a release's record.
+
+        One that a power cut left blank is made again from the tag and the attached notes.
+        """
         path, notes = self._folder(tag) / _RELEASE_FILE, self._folder(tag) / NOTES_FILE
         if not _is_blank(path):
             return ReleaseRecord.load(path)

@@ -8,7 +8,7 @@ from relbot.stores.base import Store
 def open_store(
     folder: Path | None, repo: str | None, root: Path, *, persistent: bool = False, anonymous: bool = False
 ) -> Store:
-    """The folder if one is given, else the GitHub repository `repo`, else the one that `root` is a clone of.
+    """Opens `folder` if one is given, else the GitHub repository `repo`, else the one that `root` clones.
 
     Makes no request and writes nothing. A `persistent` store sits out long outages and rate limits.
     An `anonymous` one sends no token.

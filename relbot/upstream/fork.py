@@ -1,4 +1,4 @@
-"""AMD's fork of PyTorch, which pins its vision and audio in a `related_commits` file."""
+"""Reads the vision and audio that AMD's fork of PyTorch pins in its `related_commits` file."""
 
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ _LINE = re.compile(
 
 
 def related_commits(torch: GitSource) -> dict[str, GitSource]:
-    """Empty if this commit has no such file."""
+    """Returns the pinned sources by project. Empty if this commit has no such file."""
     content = git.read_file(torch.url, torch.commit or torch.ref, "related_commits")
     if content is None:
         return {}
@@ -33,7 +33,7 @@ def related_commits(torch: GitSource) -> dict[str, GitSource]:
 
 
 def _may_point_at(fork: str, origin: str) -> bool:
-    """Only a repository on this machine may send the build to another one on it."""
+    """Whether the fork may pin `origin`. Only a repository on this machine may name another one on it."""
     return origin.startswith(("https://", "http://")) or (_is_local(fork) and _is_local(origin))
 
 

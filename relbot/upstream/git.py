@@ -19,14 +19,14 @@ _UPLOAD_PACK = {"Git-Protocol": "version=2", "Content-Type": "application/x-git-
 
 
 def locate(repository: str, root: Path) -> str:
-    """A URL as it is; a path made absolute, so that it means the same in any folder."""
+    """Returns a URL as it is, and a path made absolute, so that it means the same in any folder."""
     if "://" in repository or re.match(r"[^/\\]{2,}:", repository):
         return repository.rstrip("/")
     return str((root / Path(repository).expanduser()).resolve())
 
 
 def list_refs(url: str, prefixes: Sequence[str]) -> dict[str, str]:
-    """The commit of every ref that starts with one of `prefixes`."""
+    """Returns the commit of every ref that starts with one of `prefixes`."""
     lines = _ask_server(url, prefixes) if url.startswith(("http://", "https://")) else None
     if lines is None:
         lines = _git(url, ["ls-remote", "--tags", "--heads", "--", url]).splitlines()
@@ -39,7 +39,7 @@ def list_refs(url: str, prefixes: Sequence[str]) -> dict[str, str]:
 
 
 def read_file(url: str, commit: str, name: str) -> str | None:
-    """A file at the top of a commit's tree, or None if the commit has none."""
+    """Reads a file at the top of a commit's tree, or None if the commit has none."""
 
     def show(folder: Path) -> str | None:
         there = _git(url, ["ls-tree", commit, name], folder)
@@ -50,7 +50,7 @@ def read_file(url: str, commit: str, name: str) -> str | None:
 
 
 def commit_date(url: str, commit: str) -> date:
-    """The day on which a commit was committed."""
+    """Returns the day on which a commit was committed."""
 
     def show(folder: Path) -> str:
         return _git(url, ["log", "-1", "--no-show-signature", "--format=%cs", commit], folder).strip()
@@ -59,7 +59,7 @@ def commit_date(url: str, commit: str) -> date:
 
 
 def _ask_server(url: str, prefixes: Sequence[str]) -> list[str] | None:
-    """Have the server filter: `git ls-remote` would download all of PyTorch's tens of thousands of refs.
+    """Lists refs with the server's filter, since `git ls-remote` would download PyTorch's tens of thousands.
 
     None leaves the job to git, which knows credentials, proxies and older protocols.
     """
@@ -108,7 +108,7 @@ def _unpack(reply: bytes) -> list[str]:
 
 
 def _in_clone(url: str, commit: str, read: Callable[[Path], str | None]) -> str | None:
-    """Call `read` in a repository that has `commit`, and fetches its files only on demand."""
+    """Calls `read` in a repository that has `commit`, and fetches its files only on demand."""
     if Path(url).is_dir():
         return read(Path(url))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

@@ -1,4 +1,4 @@
-"""What a package index lists for a project."""
+"""Reads what a package index lists for a project."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -28,7 +28,7 @@ class ListedVersion:
 def list_versions(
     index: str | None, project: str, max_age: float = LISTING_MAX_AGE
 ) -> dict[Version, ListedVersion]:
-    """The project's final releases. Empty if the index answers that it has no such project."""
+    """Lists the project's final releases. Empty if the index answers that it has no such project."""
     rows = cache.remember(("listing", index or "", project), lambda: _summarise(index, project), max_age)
     return {
         Version(version): ListedVersion(tuple(pythons), url, date.fromisoformat(day) if day else None, yanked)
@@ -70,7 +70,7 @@ def lacks_project(index: str, project: str) -> bool:
 
 
 def list_files(index: str | None, project: str) -> "list[DistributionPackage]":
-    """Every file on the project's page. Empty if the index answers that it has no such project."""
+    """Lists every file on the project's page. Empty if the index answers that it has no such project."""
     import pypi_simple
 
     address = (index or pypi_simple.PYPI_SIMPLE_ENDPOINT).rstrip("/") + "/"

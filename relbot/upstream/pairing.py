@@ -1,4 +1,4 @@
-"""Which vision and audio belong to a torch, and which Pythons a torch supports.
+"""Works out which vision and audio belong to a torch, and which Pythons a torch supports.
 
 No arithmetic on version numbers gives these: one vision or audio now serves several torch releases.
 """
@@ -38,7 +38,7 @@ class Pairing:
         self._fault: RemoteError | None = None
 
     def companion(self, project: str, torch: Version, tagged: Iterable[Version]) -> Companion | None:
-        """The newest of the `tagged` versions whose requirement admits `torch`."""
+        """Returns the newest of the `tagged` versions whose requirement admits `torch`."""
         undecided = False
         for version in sorted(tagged, reverse=True):
             if version < min(known_releases(project)):
@@ -57,7 +57,7 @@ class Pairing:
         return None
 
     def pythons(self, torch: Version) -> tuple[str, ...]:
-        """The Pythons that `torch` supports. With no wheels yet, those of the release before it."""
+        """Returns the Pythons that `torch` supports. With no wheels yet, those of the release before it."""
         known = {version: tuple(row["pythons"]) for version, row in known_releases(TORCH).items()}
         known |= {version: row.pythons for version, row in self._listing(TORCH).items() if row.pythons}
         return known[max((version for version in known if version <= torch), default=min(known))]

@@ -1,4 +1,4 @@
-"""The releases, candidates and release branches of torch, vision or audio."""
+"""Reads the releases, candidates and release branches of torch, vision or audio."""
 
 import re
 from collections.abc import Mapping
@@ -53,14 +53,14 @@ def read_project(url: str) -> ProjectRefs:
 
 
 def find_ref(url: str, name: str) -> GitSource | None:
-    """Any branch or tag, by its whole name."""
+    """Finds any branch or tag, by its whole name."""
     spellings = (f"refs/heads/{name}", f"refs/tags/{name}")
     refs = git.list_refs(url, spellings)
     return next((GitSource(url=url, ref=name, commit=refs[ref]) for ref in spellings if ref in refs), None)
 
 
 def declared_version(source: GitSource) -> Version | None:
-    """What version.txt says, less the `a0` that it carries even on release tags."""
+    """Returns what version.txt says, less the `a0` that it carries even on release tags."""
     content = git.read_file(source.url, source.commit or source.ref, "version.txt") or ""
     match = re.match(r"\s*(\d+(?:\.\d+){2,3})", content, re.ASCII)
     return Version(match[1]) if match else None

@@ -1,4 +1,4 @@
-"""The bundled copy of what the package index says, for gaps and for use offline.
+"""Reads the bundled copy of what the package index says, for gaps and for use offline.
 
 One row is not the index's: torchaudio 2.11.0 declares no torch at all, and needs 2.11 or later.
 """
@@ -24,5 +24,5 @@ def known_releases(project: str) -> dict[Version, dict[str, Any]]:
 
 
 def rocm_previews() -> SpecifierSet:
-    """TheRock's technology previews, which ran beside the 7.2 releases."""
+    """Returns TheRock's technology previews, which ran beside the 7.2 releases."""
     return SpecifierSet(_table()["rocm_previews"])

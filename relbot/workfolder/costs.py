@@ -19,7 +19,7 @@ CacheCounts = Callable[[], tuple[int, int]]
 
 class Meter:
     def __init__(self, name: str, counts: CacheCounts | None = None, journal: Path | None = None) -> None:
-        """With a `journal`, the count carries on from an interrupted run's."""
+        """Starts a count. With a `journal`, it carries on from an interrupted run's."""
         self._counts = counts or (lambda: (0, 0))
         self._journal = journal
         self._before = (journal and read_cost(journal)) or StepCost(name=name, seconds=0)

@@ -1,4 +1,4 @@
-"""The work folder. Its paths never change, because the compiler cache keys on them."""
+"""Lays out the work folder. Its paths never change, because the compiler cache keys on them."""
 
 import hashlib
 import json
@@ -111,15 +111,15 @@ class WorkDir:
         disk.write_atomically(self.state / name, key)
 
     def forget(self, name: str) -> None:
-        """Delete a record. Do so before changing what it stands for, so that a kill leaves no false one."""
+        """Deletes a record. Do so before changing what it stands for, so that a kill leaves no false one."""
         (self.state / name).unlink(missing_ok=True)
 
     def mirrors_of(self, project: str) -> list[Path]:
-        """The mirrors whose objects the project's tree borrows."""
+        """Lists the mirrors whose objects the project's tree borrows."""
         return [self.mirrors / name for name in self.recorded(f"{project}/mirrors").split()]
 
     def changed_by_its_build(self, project: str) -> set[str]:
-        """The sources that this project's build is known to rewrite."""
+        """Returns the sources that this project's build is known to rewrite."""
         return set(self.recorded(f"{project}.rewrites").splitlines())
 
     def learn_changed_by_its_build(self, project: str, names: set[str]) -> None:
@@ -137,7 +137,7 @@ class WorkDir:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the folder, so that builds take turns. The system frees the lock when its holder dies."""
+        """Holds the folder, so that builds take turns. The system frees the lock when its holder dies."""
         self.refuse_if_foreign()
         self.root.mkdir(parents=True, exist_ok=True)
         (self.root / _LOCK).touch()

@@ -1,4 +1,4 @@
-"""The build's output: all of it in build.log, and on the console as lines, or as steps and a progress bar."""
+"""Writes a build's output to build.log, and shows it as lines, or as steps and a progress bar."""
 
 import re
 import shlex
@@ -61,7 +61,10 @@ class BuildLog:
         watch: Callable[[str], None] | None = None,
         low_priority: bool = False,
     ) -> Outcome:
-        """`quiet` keeps the output off the console. `watch` sees each line, and may raise to stop."""
+        """Runs a command, with its output in the log.
+
+        `quiet` keeps the output off the console. `watch` sees each line, and may raise to stop.
+        """
         (self.write if quiet else self.detail)("$ " + shlex.join(map(str, command)))
         start = self.path.stat().st_size
         tail: deque[str] = deque(maxlen=20)
@@ -93,7 +96,7 @@ def _display() -> Iterator[Callable[[str], None]]:
 
 
 def _print(line: str) -> None:
-    print(console.inert(line), file=sys.stderr, flush=True)
+    print(console.escape_workflow_commands(line), file=sys.stderr, flush=True)
 
 
 class _Bar:

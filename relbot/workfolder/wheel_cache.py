@@ -1,4 +1,4 @@
-"""Wheels that need no building: finished here earlier, published in an earlier revision, or given."""
+"""Finds wheels that need no building: finished here earlier, published in an earlier revision, or given."""
 
 import shutil
 from pathlib import Path
@@ -14,7 +14,7 @@ from relbot.workfolder.layout import WorkDir
 
 
 def finished(work: WorkDir, key: str) -> tuple[Path, StepCost] | None:
-    """The wheel made from the inputs `key`, and what it cost. A damaged one counts as absent."""
+    """Returns the wheel made from the inputs `key`, and what it cost. A damaged one counts as absent."""
     folder = work.wheels / key
     checksum, cost = folder / "sha256", read_cost(folder / "cost.json")
     for wheel in folder.glob("*.whl"):
@@ -33,7 +33,10 @@ def keep(work: WorkDir, key: str, wheel: Path, cost: StepCost) -> Path:
 
 
 def published(work: WorkDir, download: Download, fetch_private: FetchPrivate | None) -> Path:
-    """Never built again in its place: a published name must keep its bytes."""
+    """Gets a wheel of an earlier revision.
+
+    It is never built again in its place: a published name must keep its bytes.
+    """
     target = work.downloads / download.sha256[:24] / download.name
     for local in [*(folder / download.name for folder in work.wheels.glob("*")), target]:
         if local.is_file() and disk.sha256(local) == download.sha256:

@@ -8,7 +8,6 @@ import pytest
 
 from relbot.building import shell
 from relbot.building.sources import edits, hipify
-from relbot.building.sources.discarding import discard_tree
 from relbot.building.sources.tracked_tree import TrackedTree
 from relbot.datafiles import DataFiles
 from relbot.errors import BuildError
@@ -258,16 +257,6 @@ def test_edits_during_a_step_or_undone_during_the_compile_reach_no_wheel(bench):
     assert kept.read_text().endswith("#mine")
     assert WorkDir(bench.work).changed_by_its_build("torch") == {"own.txt"}
     assert (bench.log.count("Checking out"), passes.read_text()) == (2, "xx")
-
-
-def test_a_tree_of_an_earlier_relbot_loses_no_edit(tmp_path):
-    work = WorkDir(tmp_path)
-    write(tmp_path, {"src/torch/old.c": "", "state/torch/tree": "key", "src/torch/build/x.h": ""})
-    os.utime(tmp_path / "src/torch/old.c", (1, 1))
-    os.utime(tmp_path / "state/torch/tree", (2, 2))
-    write(tmp_path, {f"src/torch/{HIP}": "mine"})
-    discard_tree(work, "torch")
-    assert [path.read_text() for path in work.edits.rglob("*") if path.is_file()] == ["mine"]
 
 
 def test_an_edit_made_while_building_is_set_aside_and_the_builds_own_changes_are_learnt(bench):

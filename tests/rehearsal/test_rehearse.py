@@ -13,7 +13,7 @@ from relbot.model.manifest import Manifest
 from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.rehearsal import downloader
-from relbot.rehearsal.target import Target, choose_target
+from relbot.rehearsal.target import RehearsalTarget, choose_target
 from relbot.stores.folder import FolderStore
 from tests.support.miniature import hip_rocm
 
@@ -124,7 +124,7 @@ def test_cpu_stands_in_for_a_gpu_that_hipcc_does_not_know(tmp_path):
 
 
 def test_nothing_is_downloaded_for_a_gpu_whose_recipe_names_rocblas_kernels(tmp_path):
-    target = Target(("gfx1010",), Rocm(tmp_path, "7.2.4"))
+    target = RehearsalTarget(("gfx1010",), Rocm(tmp_path, "7.2.4"))
     settings = target.settings(CATALOGUE)
     query = Query(target.archs, "2.16.0", "3.12", settings["rocm"])
     assert CATALOGUE.resolve(query).kernels

@@ -18,7 +18,7 @@ _REQUIREMENT_FILES = {TORCH: ("requirements.txt", "requirements-build.txt"), AUD
 
 
 def requirements(project: str, folder: Path) -> list[str]:
-    """The tree's build requirements, but for torch, which must never come from an index."""
+    """Reads the tree's build requirements, but for torch, which must never come from an index."""
     declared = _pyproject(folder).get("build-system", {}).get("requires", ["setuptools", "wheel"])
     listed = [line for name in _REQUIREMENT_FILES.get(project, ()) for line in _lines(folder / name)]
     return [line for line in [*declared, *listed] if name_of(line) not in (None, *MAIN_PROJECTS)]
@@ -42,7 +42,7 @@ def forgets_build_folder(folder: Path) -> bool:
 
 
 def cmake_floor(folder: Path) -> str | None:
-    """The oldest CMake that the tree accepts. None if CMake has no part in the build."""
+    """Returns the oldest CMake that the tree accepts. None if CMake has no part in the build."""
     if not (folder / "CMakeLists.txt").is_file():
         return None
     pattern = r"^\s*cmake_minimum_required\s*\(\s*VERSION\s+(\d+(?:\.\d+)*)"
@@ -62,12 +62,12 @@ def load_hip_script(folder: Path) -> str:
 
 
 def required_cmake_packages(script: str) -> set[str]:
-    """The packages that a LoadHIP.cmake requires, if only on some ROCm versions."""
+    """Returns the packages that a LoadHIP.cmake requires, if only on some ROCm versions."""
     return set(re.findall(r"^\s*find_package\w*\(\s*([\w-]+)[^)]*\bREQUIRED\b", script, re.MULTILINE))
 
 
 def cxx_flag_for_c(folder: Path) -> str | None:
-    """The -std=c++NN that a ROCm build of this tree hands on to its C files, as older torches do."""
+    """Returns the -std=c++NN that a ROCm build of this tree hands on to its C files, as older torches do."""
     flags = _read(folder / "cmake/Dependencies.cmake")
     flag = re.search(r"^\s*list\(APPEND HIP_CXX_FLAGS (-std=c\+\+\d+)\)", flags, re.MULTILINE)
     handed_on = "(torch_hip PUBLIC ${HIP_CXX_FLAGS})" in _read(folder / "caffe2/CMakeLists.txt")

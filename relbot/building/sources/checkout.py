@@ -23,7 +23,10 @@ class _Module:
 
 
 def check_out(mirrors: Mirrors, url: str, commit: str, folder: Path) -> set[Path]:
-    """Fill the absent `folder`. Returns the mirrors whose objects the tree borrows."""
+    """Checks a commit out into `folder`, which must be absent.
+
+    Returns the mirrors whose objects the tree borrows.
+    """
     used = set()
     pool = ThreadPoolExecutor(_PARALLEL)
     try:
@@ -46,7 +49,7 @@ def check_out(mirrors: Mirrors, url: str, commit: str, folder: Path) -> set[Path
 
 
 def resolve_url(parent: str, url: str) -> str:
-    """A submodule's full address. Git reads `../name` as relative to the parent's."""
+    """Returns a submodule's full address. Git reads `../name` as relative to the parent's."""
     if not url.startswith(("./", "../")):
         return url
     base = parent.rstrip("/\\")

@@ -9,13 +9,14 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from relbot import disk, text
+from relbot import console, disk, host, text
 from relbot.building.sources import hipify, scanning
 from relbot.building.sources.scanning import FileState
 from relbot.building.sources.tracked_tree import TrackedTree, Versions
 from relbot.errors import BuildError, MachineError
 from relbot.recipes.diffs import make_diff
 from relbot.recipes.overlay import Content
+from relbot.workfolder.layout import WorkDir
 
 # Where a build that is run by hand puts new files, for a tree that has no .gitignore to say so.
 _OUTPUT = re.compile(
@@ -24,18 +25,18 @@ _OUTPUT = re.compile(
 
 
 def collect(tree: TrackedTree) -> None:
-    """Account for every change since relbot last looked. An edit to a hipified file goes to its source."""
+    """Accounts for every change since relbot last looked. An edit to a hipified file goes to its source."""
     if refusals := _collect(tree):
         raise BuildError("\n".join(refusals.values()), "Your files are as you left them.")
 
 
 def listed(names: Collection[str]) -> str:
-    """The first few, for a message."""
+    """Names the first few files, for a message."""
     return text.first_few(sorted(names))
 
 
 def as_diff(tree: TrackedTree) -> bytes:
-    """The collected edits, as a patch that follows the recipe's own."""
+    """Returns the collected edits, as a patch that follows the recipe's own."""
 
     def contents(versions: Versions) -> dict[str, Content | None]:
         chosen = {name: versions.get(name) for name in tree.origins.edited}
@@ -50,17 +51,29 @@ def as_diff(tree: TrackedTree) -> bytes:
     return make_diff(contents(before), contents(after))
 
 
+def discard_tree(work: WorkDir, project: str) -> None:
+    """Deletes a project's tree without losing what a person changed in it."""
+    tree, state = work.source(project), work.state / project
+    if kept := set_aside(tree, state, work.edits, work.changed_by_its_build(project)):
+        console.warn(f"The tree of {project} is replaced. What was edited in it is kept in {kept}.")
+    work.forget(f"{project}/files.json")
+    work.forget(f"{project}/tree")
+    host.remove_tree(tree)
+    host.remove_tree(state)
+
+
 def set_aside(root: Path, state: Path, keep_in: Path, builds_own: Collection[str]) -> Path | None:
-    """Copy a person's work out of a tree that is about to go. Returns its folder, if there was any."""
+    """Copies a person's work out of a tree that is about to go. Returns its folder, if there was any."""
+    tree = TrackedTree.load(root, state)
+    if tree is None:
+        return None
+    names = {*_collect(tree), *tree.origins.edited, *tree.origins.edited_outputs}
+    names |= tree.changed_while_building - set(builds_own)
+    names |= _loose_patches(root) - tree.sources.keys()
     diff = b""
-    if tree := TrackedTree.load(root, state):
-        names = {*_collect(tree), *tree.origins.edited, *tree.origins.edited_outputs}
-        names |= tree.changed_while_building - set(builds_own)
-        names |= _loose_patches(root) - tree.sources.keys()
+    if tree.origins.edited:
         with suppress(BuildError):  # the whole files are enough
-            diff = as_diff(tree) if tree.origins.edited else b""
-    else:
-        names = _newer_than_the_checkout(root, state)
+            diff = as_diff(tree)
     files = [name for name in names if (root / name).is_file()]
     if not (files or diff):
         return None
@@ -74,24 +87,14 @@ def set_aside(root: Path, state: Path, keep_in: Path, builds_own: Collection[str
 
 
 def new_folder(keep_in: Path, project: str) -> Path:
-    """An empty folder for edits to `project`, named so that the latest sorts last."""
+    """Makes an empty folder for edits to `project`, named so that the latest sorts last."""
     keep_in.mkdir(exist_ok=True)
     return Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y-%m-%d-%H%M}-{project}-", dir=keep_in))
 
 
 def _loose_patches(root: Path) -> set[str]:
-    """Without those that a build copied or downloaded, which lie deep in its folders."""
+    """Lists the patches in a tree, without those that a build put deep in its folders."""
     return {name for name in scanning.patch_files(root) if name.count("/") < 2 or not _OUTPUT.search(name)}
-
-
-def _newer_than_the_checkout(root: Path, state: Path) -> set[str]:
-    """All that may be an edit, in a tree whose files an earlier relbot did not record."""
-    if not (root.is_dir() and (state / "tree").is_file()):
-        return set()
-    made = (state / "tree").stat().st_mtime_ns
-    found = scanning.scan(root, {}, sources=())
-    newer = {name for name, file in found.items() if file.modified > made and not _OUTPUT.search(name)}
-    return newer | {name for name in _loose_patches(root) if (root / name).lstat().st_mtime_ns > made}
 
 
 def _collect(tree: TrackedTree) -> dict[str, str]:
@@ -122,13 +125,16 @@ def _collect(tree: TrackedTree) -> dict[str, str]:
 
 
 def _saved_again(tree: TrackedTree, now: Mapping[str, FileState]) -> set[str]:
-    """Saving a file again claims a change that was put down to the build."""
+    """Returns the files put down to the build that a person has claimed by saving them again."""
     seen, unclear = tree.origins.seen, tree.changed_while_building & now.keys()
     return {name for name in unclear & seen.keys() if now[name].modified != seen[name].modified}
 
 
 def _show_to_the_build(tree: TrackedTree, now: dict[str, FileState], names: Collection[str]) -> None:
-    """A file that was moved back has its old time, and ninja would keep the object of the edited one."""
+    """Touches each file that was moved back.
+
+    It has its old time, so ninja would keep the object of the edited one.
+    """
     for name, file in now.items():
         seen = tree.origins.seen.get(name)
         replaced = seen and (seen.inode, seen.modified) != (file.inode, file.modified)
@@ -138,7 +144,7 @@ def _show_to_the_build(tree: TrackedTree, now: dict[str, FileState], names: Coll
 
 
 def _translations(tree: TrackedTree, changed: set[str]) -> dict[str, str]:
-    """Those of the changed files that hipify wrote, each with its source."""
+    """Returns those of the changed files that hipify wrote, each with its source."""
     origins = tree.origins
     sources = {name for name, version in tree.sources.items() if version}
     made = changed & origins.seen.keys() & (origins.hipified.keys() | (origins.built.keys() - sources))
@@ -172,7 +178,10 @@ def _set_source(tree: TrackedTree, name: str, version: str | None) -> None:
 
 
 def _take_output(tree: TrackedTree, name: str, file: FileState | None) -> None:
-    """A generated file. It may be the work of a build run by hand, but no wheel is made from it."""
+    """Records a change to a generated file.
+
+    It may be the work of a build run by hand, but no wheel is made from it.
+    """
     origins = tree.origins
     if file and (name in origins.seen or not scanning.in_build_folder(name)):
         origins.edited_outputs = sorted({*origins.edited_outputs, name})
@@ -187,7 +196,7 @@ def _take_output(tree: TrackedTree, name: str, file: FileState | None) -> None:
 def _take_translation(
     tree: TrackedTree, name: str, file: FileState | None, source: str, source_was: str | None
 ) -> str | None:
-    """Carry the edit to a hipified file back to its source. Returns why not, if it cannot be."""
+    """Carries the edit to a hipified file back to its source. Returns why not, if it cannot be."""
     origins, in_place = tree.origins, name == source
     if in_place and (
         file is None or file.version in (origins.upstream.get(name), tree.recipe_files.get(name))

@@ -1,4 +1,4 @@
-"""Bare copies of upstream repositories, holding only the commits that builds have asked for."""
+"""Keeps bare copies of upstream repositories, holding only the commits that builds have asked for."""
 
 import re
 import threading
@@ -36,7 +36,7 @@ class Mirrors:
         self._stopped = threading.Event()
 
     def stop(self) -> None:
-        """After Ctrl-C, which only the main thread hears: the others start no more gits."""
+        """Stops the other threads from starting git, after a Ctrl-C that only the main thread hears."""
         self._stopped.set()
 
     def git(self, repository: Path, *arguments: str | Path) -> str:
@@ -50,11 +50,14 @@ class Mirrors:
         return result.stdout
 
     def fetch(self, url: str, commit: str) -> Path:
-        """The mirror of `url`, with `commit` in it. Asks the server only if the commit is new."""
+        """Returns the mirror of `url`, with `commit` in it. Asks the server only if the commit is new."""
         return self.read(url, commit, lambda mirror: mirror)
 
     def read(self, url: str, commit: str, reader: Callable[[Path], _T]) -> _T:
-        """Call `reader` with that mirror. If the mirror turns out damaged, it is fetched again."""
+        """Calls `reader` with the mirror that `fetch` gives.
+
+        If the mirror turns out damaged, it is fetched again.
+        """
         name = re.sub(r"[^\w.-]", "_", Path(text.redact(url)).stem, flags=re.ASCII)[:30]
         mirror = self._folder / f"{name}-{digest(url)[:10]}.git"
         with self._turns[url]:
@@ -84,7 +87,7 @@ class Mirrors:
         return checked.ok or bool(only_of_form and not checked.stdout)
 
     def _repair(self, mirror: Path, commit: str) -> None:
-        """Clear away what a killed git leaves. No other git runs here: the work folder is locked."""
+        """Clears away what a killed git leaves. No other git runs here: the work folder is locked."""
         for pattern in ("*.lock", "refs/**/*.lock", "objects/pack/tmp_*", "objects/pack/*.keep"):
             for leftover in mirror.glob(pattern):
                 host.remove_tree(leftover)

@@ -26,7 +26,7 @@ class FileState(NamedTuple):
 def scan(
     root: Path, earlier: Mapping[str, FileState], sources: Container[str] | None = None
 ) -> dict[str, FileState]:
-    """The state of each of the `sources` (None: all files), and of all else that could pass for one."""
+    """Returns the state of each of the `sources` (None: all files), and of all that could pass for one."""
     found = {}
     for name, entry in _walk(str(root), ""):
         if sources is None or name in sources or _could_be_edited(name, entry.name):
@@ -38,7 +38,7 @@ def scan(
 
 
 def look_at(path: Path, version: str | None = None) -> FileState:
-    """The state of one file. Give its `version`, if that is known, to save reading it."""
+    """Returns the state of one file. Give its `version`, if that is known, to save reading it."""
     status = path.lstat()
     if version is None and stat.S_ISLNK(status.st_mode):
         version = hash_of(read(path)) + "l"
@@ -48,7 +48,7 @@ def look_at(path: Path, version: str | None = None) -> FileState:
 
 
 def read(path: Path) -> bytes:
-    """A file's content, or a link's target."""
+    """Returns a file's content, or a link's target."""
     return os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
 
 
@@ -57,7 +57,10 @@ def hash_of(content: bytes) -> str:
 
 
 def patch_files(root: Path) -> list[str]:
-    """The patches that lie in a tree. They are no sources, but may be the only copy of somebody's work."""
+    """Lists the patches that lie in a tree.
+
+    They are no sources, but may be the only copy of somebody's work.
+    """
     return [name for name, _ in _walk(str(root), "") if name.endswith((".patch", ".diff"))]
 
 

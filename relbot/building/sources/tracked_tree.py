@@ -32,7 +32,10 @@ _HEADERS = (".h", ".hpp", ".cuh")
 
 @dataclass
 class Origins:
-    """Each of the first five lies over those before it."""
+    """Records who gave each file its content.
+
+    The layers apply in this order, and a later one wins: upstream, patched, edited, hipified, built.
+    """
 
     upstream: Versions
     patched: Versions = field(default_factory=dict)
@@ -54,7 +57,7 @@ class TrackedTree:
 
     @classmethod
     def start(cls, root: Path, state: Path) -> "TrackedTree":
-        """Begin with a tree that has just been checked out."""
+        """Starts tracking a tree that has just been checked out."""
         seen = scanning.scan(root, {})
         tree = cls(root, state, Origins({name: file.version for name, file in seen.items()}, seen=seen))
         tree.save()
@@ -62,7 +65,7 @@ class TrackedTree:
 
     @classmethod
     def load(cls, root: Path, state: Path) -> "TrackedTree | None":
-        """None if there is no tree, or no record to vouch for it."""
+        """Loads a tree's record. None if there is no tree, or no record to vouch for it."""
         with suppress(OSError, ValueError, TypeError, KeyError):
             data = json.loads((state / "files.json").read_bytes())
             if data.pop("schema") == _SCHEMA and root.is_dir():
@@ -102,7 +105,7 @@ class TrackedTree:
         return both | (now.keys() ^ seen.keys())
 
     def note_change(self, name: str, old: str | None, new: str | None) -> None:
-        """A source is about to change, by an edit or a patch."""
+        """Records that a source is about to change, by an edit or a patch."""
         self.origins.hipify_is_current = False
         self.origins.to_hipify = sorted({*self.origins.to_hipify, name})
         if old is None or new is None or self._outlasts_a_rebuild(name):
@@ -114,14 +117,14 @@ class TrackedTree:
         return bool(_CONFIGURES.search(name)) or (name.endswith(_HEADERS) and self.root.name != TORCH)
 
     def take_patched(self) -> None:
-        """Account for the recipe, which has just been applied to the tree itself."""
+        """Accounts for the recipe, which has just been applied to the tree itself."""
         now = scanning.scan(self.root, self.origins.seen)
         self.origins.patched = self._take(self.root, now, self.origins.upstream)
         self.origins.seen = now
         self.save()
 
     def patch_again(self, apply: Callable[[Path], None], stage: Path) -> bool:
-        """Move to the patches that `apply` puts on upstream's files. False if an edit is in their way."""
+        """Moves to the patches that `apply` puts on upstream's files. False if an edit is in their way."""
         origins, before = self.origins, self.recipe_files
         patched = self._derive(origins.upstream, apply, stage)
         after = origins.upstream | patched
@@ -139,7 +142,7 @@ class TrackedTree:
         return True
 
     def hipify(self, run: Callable[[Path], None], stage: Path) -> None:
-        """Bring hipify's files up to date, touching only those whose content changes.
+        """Brings hipify's files up to date, touching only those whose content changes.
 
         It runs in a copy of the sources. In a built tree it would translate its own and the build's output.
         """
@@ -147,7 +150,7 @@ class TrackedTree:
             self._take_hipified(self._derive(self.sources, run, stage), whole=True)
 
     def hipify_changes(self, run: Callable[[Path], None], stage: Path) -> None:
-        """Hipify only the sources that changed, which takes a second. A build still runs it on them all."""
+        """Hipifies only the sources that changed, which takes a second. A build still runs it on them all."""
         origins, sources = self.origins, self.sources
         if not (origins.hipified and sources.get(hipify.SCRIPT)):
             self.hipify(run, stage)
@@ -173,7 +176,7 @@ class TrackedTree:
 
     @contextmanager
     def building(self, except_for: Collection[str] = ()) -> Iterator[None]:
-        """What changes in the tree meanwhile is put down to the build, but for the files named."""
+        """Puts what changes during the block down to the build, but for the files named."""
         failure = None
         with self._at_work():
             try:
@@ -187,7 +190,7 @@ class TrackedTree:
     def take_built(
         self, now: Mapping[str, FileState], until: float = math.inf, except_for: Collection[str] = ()
     ) -> None:
-        """Put down to the build what changed before `until`. A file that is being edited is not its."""
+        """Puts what changed before `until` down to the build, but for the files that are being edited."""
         origins = self.origins
         expected, changed = self.sources | origins.hipified, self.differences(now)
         translations = hipify.sources_by_translation(self.sources) if changed else {}
@@ -208,7 +211,7 @@ class TrackedTree:
                 self._take_touched(name, file)
 
     def _take_touched(self, name: str, file: FileState) -> None:
-        """The source may have been edited, compiled and restored, so what was made from it is stale."""
+        """Marks as stale what was made from a source that may have been edited, compiled and restored."""
         # torch appends to its LICENSE while it packs the wheel, and restores it.
         if not scanning.is_build_input(name) or file.version.endswith("l"):
             return
@@ -220,13 +223,13 @@ class TrackedTree:
             self.touched.add(name)
 
     def killed_at(self) -> int | None:
-        """When a run that never ended was last alive, in nanoseconds. The caller accounts for it."""
+        """Returns when a run that never ended was last alive, in nanoseconds. The caller accounts for it."""
         with suppress(FileNotFoundError):
             return (self._state / "running").stat().st_mtime_ns + 2 * _HEARTBEAT * 10**9
         return None
 
     def settle(self) -> None:
-        """Save the record, which now accounts for any run that was killed."""
+        """Saves the record, which now accounts for any run that was killed."""
         self.save()
         (self._state / "running").unlink(missing_ok=True)
 
@@ -237,7 +240,7 @@ class TrackedTree:
             self.origins.seen.pop(name, None)
 
     def keep(self, content: bytes, version: str) -> None:
-        """Keep a version of a file that git does not have."""
+        """Keeps a version of a file that git does not have."""
         (self._state / "contents").mkdir(exist_ok=True)
         (self._state / "contents" / version).write_bytes(content)
 
@@ -256,19 +259,19 @@ class TrackedTree:
         )
 
     def write(self, name: str, version: str | None) -> None:
-        """Put a known version into the tree, as relbot's own doing."""
+        """Puts a known version into the tree, as relbot's own doing."""
         self._place(self.root, name, version)
         self.origins.built.pop(name, None)
         self.accept(name, scanning.look_at(self.root / name, version) if version else None)
 
     def git(self, folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-        """The output of git in one of the tree's repositories; empty if it fails."""
+        """Returns the output of git in one of the tree's repositories; empty if it fails."""
         env = environment.for_git(environment.inherited())
         settings = (f"safe.directory={folder.as_posix()}", "core.autocrlf=false")
         return git.run(folder, *arguments, env=env, settings=settings, stdin=stdin).raw_stdout
 
     def _from_git(self, name: str) -> bytes:
-        """From the commit that was checked out, whatever has been committed or staged since."""
+        """Reads a file from the commit that was checked out, whatever has been committed or staged since."""
         path = self.root / name
         for folder in path.parents[: name.count("/") + 1]:
             if (pinned := folder / ".git/shallow").is_file():
@@ -277,7 +280,7 @@ class TrackedTree:
         return b""
 
     def _derive(self, versions: Versions, change: Callable[[Path], None], stage: Path) -> Versions:
-        """What `change` does to a copy of these files."""
+        """Returns what `change` does to a copy of these files."""
         host.remove_tree(stage)
         try:
             copied = {}

@@ -7,7 +7,6 @@ from relbot import host
 from relbot.building.context import BuildContext
 from relbot.building.sources import edits
 from relbot.building.sources.checkout import check_out
-from relbot.building.sources.discarding import discard_tree
 from relbot.building.sources.mirrors import Mirrors
 from relbot.building.sources.tracked_tree import TrackedTree
 from relbot.errors import BuildError
@@ -26,7 +25,7 @@ def is_prepared(context: BuildContext, project: ProjectPlan) -> bool:
 
 
 def prepare(context: BuildContext, project: ProjectPlan) -> TrackedTree:
-    """Carry on in the project's tree, or make it anew.
+    """Carries on in the project's tree, or makes it anew.
 
     One made for other inputs is never reused: CMake would keep the old Python or GPU, and succeed.
     """
@@ -37,12 +36,12 @@ def prepare(context: BuildContext, project: ProjectPlan) -> TrackedTree:
 
 
 def for_building(context: BuildContext, project: ProjectPlan) -> TrackedTree:
-    """The prepared tree, looked at once more: hours may have passed since preflight."""
+    """Returns the prepared tree, looked at once more: hours may have passed since preflight."""
     return _carry_on(context, project) or replace(context, project)
 
 
 def replace(context: BuildContext, project: ProjectPlan) -> TrackedTree:
-    """Check the project out anew, and patch it."""
+    """Checks the project out anew, and patches it."""
     if project.source is None:
         raise BuildError(f"The plan has no source for {project.name}.", "Make the plan again.")
     work, mirrors = context.work, Mirrors(context.work.mirrors, context.base)
@@ -50,7 +49,7 @@ def replace(context: BuildContext, project: ProjectPlan) -> TrackedTree:
     folder = work.source(project.name)
     context.log.say(f"Checking out {project.name} {project.source.ref} ({commit[:12]})")
     mirrors.fetch(project.source.url, commit)  # first, so that a failure costs no earlier build its tree
-    discard_tree(work, project.name)
+    edits.discard_tree(work, project.name)
     work.record(f"{project.name}/mirrors", "")  # claims the tree, should this be killed
     used = check_out(mirrors, project.source.url, commit, folder)
     work.record(f"{project.name}/mirrors", "\n".join(mirror.name for mirror in used))
@@ -68,7 +67,7 @@ def replace(context: BuildContext, project: ProjectPlan) -> TrackedTree:
 
 
 def _tree_key(context: BuildContext, project: ProjectPlan) -> str:
-    """What a tree was made for. A build folder also remembers where it, the cache and ROCm are."""
+    """Hashes what a tree was made for. A build folder also remembers where it, the cache and ROCm are."""
     rocm, cache = context.tools.rocm and context.tools.rocm.path, context.cache and context.cache.program
     # Steps run once, and may have read any file that a patch changes.
     inputs = context.keys[project.name] if project.recipe.steps else context.key_before_patches(project)
@@ -82,7 +81,7 @@ def _has_tree(context: BuildContext, project: ProjectPlan) -> bool:
 
 
 def _carry_on(context: BuildContext, project: ProjectPlan) -> TrackedTree | None:
-    """The tree as it is, brought to the plan's patches. None if it would not do for this plan."""
+    """Returns the tree as it is, brought to the plan's patches. None if it would not do for this plan."""
     work = context.work
     tree = _has_tree(context, project) and TrackedTree.load(
         work.source(project.name), work.state / project.name
@@ -107,13 +106,13 @@ def _apply_recipe(context: BuildContext, project: ProjectPlan, folder: Path) -> 
 
 
 def count_compiled(context: BuildContext, folder: Path, suffixes: tuple[str, ...] = _COMPILED) -> int:
-    """The project's own C++ and GPU sources: the measure of how much machine it needs."""
+    """Counts the project's own C++ and GPU sources: the measure of how much machine it needs."""
     listing = Mirrors(context.work.mirrors, context.base).git(folder, "ls-files", "-z")
     return sum(name.endswith(suffixes) for name in listing.split("\0"))
 
 
 def _pinned_commit(context: BuildContext, mirrors: Mirrors, project: ProjectPlan) -> str:
-    """The commit that torch pins, read from its mirror, since its tree need not be checked out."""
+    """Reads the commit that torch pins from its mirror, since its tree need not be checked out."""
     pin_file = project.source and project.source.pin_file
     torch = context.plan.project(TORCH).source
     if not (pin_file and torch and torch.commit):

@@ -1,9 +1,11 @@
-"""What went wrong in a log, the root cause first."""
+"""Explains what went wrong in a log, the root cause first."""
 
 import re
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
+from io import BufferedReader
+from pathlib import Path
 from typing import BinaryIO
 
 from relbot import text
@@ -11,11 +13,20 @@ from relbot.client.explain import reading, signatures
 from relbot.client.explain.lines import last_line
 from relbot.client.explain.patterns import matches
 from relbot.client.explain.scanner import Scanner, Sighting
-from relbot.client.explain.signatures import Case, Knowledge, Setting, Signature
+from relbot.client.explain.signatures import Case, Setting, Signature, SignatureFile
+from relbot.errors import UsageError
+from relbot.model.names import LOG_FILE
 
 # A message this close to an error's first line is taken for part of it: CMake's run to dozens of lines.
 _SAME_ERROR = 50
 _RANKS = ("first", "in-order", "symptom")
+_UNPACKERS = {
+    b"\x1f\x8b\x08": "zcat",
+    b"BZh91AY": "bzcat",
+    b"PK\x03\x04": "unzip -p",
+    b"\xfd7zXZ": "xzcat",
+    b"\x28\xb5\x2f\xfd": "zstdcat",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Its texts are free of control characters and secrets, but are still other people's."""
+    """What a log shows. Its texts hold no control characters or secrets, but are still other people's."""
 
     findings: tuple[Finding, ...] = ()
     first_error: str = ""  # empty if no line looks like an error
@@ -40,7 +51,10 @@ class Explanation:
 
     @property
     def explained(self) -> bool:
-        """False if nothing was recognised, or only what came well after an error of an unknown kind."""
+        """Whether the first error was recognised.
+
+        A finding that came well after an unknown error does not count.
+        """
         return bool(self.findings) and self.findings[0].line == self.first_error_line
 
     @property
@@ -49,15 +63,15 @@ class Explanation:
 
 
 def explain(stream: BinaryIO) -> Explanation:
-    knowledge = signatures.load()
-    scanner = Scanner(knowledge)
+    signature_file = signatures.load()
+    scanner = Scanner(signature_file)
     end: deque[reading.Block] = deque(maxlen=3)
     for block in reading.blocks(stream):
         scanner.feed(block)
         end.append(block)
     scanner.look_again(end)
 
-    seen = [(kind, scanner.known[kind.id]) for kind in knowledge.signatures if kind.id in scanner.known]
+    seen = [(kind, scanner.known[kind.id]) for kind in signature_file.signatures if kind.id in scanner.known]
     echoes = {echo for kind, _ in seen for echo in kind.explains}
     seen = [(kind, sighting) for kind, sighting in seen if kind.id not in echoes]
     seen.sort(key=lambda pair: (_RANKS.index(pair[0].rank), pair[1].number))
@@ -70,10 +84,31 @@ def explain(stream: BinaryIO) -> Explanation:
         overshadowed = certain and certain.number < sighting.number - _SAME_ERROR and root.rank != "first"
         first = certain if overshadowed else sighting
 
-    findings = tuple(_finding(kind, sighting, _settings(knowledge, sighting)) for kind, sighting in seen)
+    findings = tuple(_finding(kind, sighting, _settings(signature_file, sighting)) for kind, sighting in seen)
     if first is None:
         return Explanation(excerpt=last_line(end[-1]).excerpt)
     return Explanation(findings, first.text, first.number, first.excerpt)
+
+
+def explain_file(path: Path) -> Explanation:
+    """Explains a log, or the log in a build's output folder."""
+    path = path / LOG_FILE if path.is_dir() else path
+    try:
+        with path.open("rb") as file:
+            return explain_input(file, str(path))
+    except OSError as problem:
+        remedy = "Name a log file, or use - and paste the error."
+        raise UsageError(f"Cannot read {path}: {problem.strerror}.", remedy) from None
+
+
+def explain_input(stream: BinaryIO, name: str) -> Explanation:
+    """Explains a log that a user gave, and refuses a compressed one with the command that unpacks it."""
+    buffered = BufferedReader(stream)  # type: ignore[type-var]
+    start = buffered.peek(8)
+    for magic, command in _UNPACKERS.items():
+        if start.startswith(magic):
+            raise UsageError(f"{name} is compressed.", f"Run `{command} FILE | relbot explain -`.")
+    return explain(buffered)
 
 
 def _finding(kind: Signature, sighting: Sighting, settings: Collection[Setting]) -> Finding:
@@ -101,5 +136,5 @@ def _fits(case: Case, sighting: Sighting, settings: Collection[Setting]) -> bool
     )
 
 
-def _settings(knowledge: Knowledge, sighting: Sighting) -> set[Setting]:
-    return {name for name, sign in knowledge.settings.items() if matches((sign,))(sighting.background)}
+def _settings(signature_file: SignatureFile, sighting: Sighting) -> set[Setting]:
+    return {name for name, sign in signature_file.settings.items() if matches((sign,))(sighting.background)}

@@ -1,4 +1,4 @@
-"""A line of the log among its neighbours, and whether it reports a failure at all."""
+"""Reads a line of the log among its neighbours, and tells whether it reports a failure at all."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Line:
         self.text = _without_prefix(content)
 
     def earlier(self, count: int) -> Iterator[str]:
-        """The nearest first."""
+        """Yields up to `count` of the lines before this one, the nearest first."""
         lines = self._block.lines[max(0, self._position - count) : self._position]
         yield from map(_without_prefix, reversed(lines))
         if len(lines) < count:
@@ -43,18 +43,18 @@ class Line:
 
     @property
     def background(self) -> str:
-        """More lines than the surroundings, since a traceback's paths are what shows the system."""
+        """The line with more neighbours than `surroundings`, since a traceback's paths show the system."""
         return "\n".join([*reversed([*self.earlier(_BEFORE)]), self.text, *self.after])
 
     @cached_property
     def mild(self) -> bool:
-        """A warning, a note, a status line or quoted source."""
+        """Whether the line is a warning, a note, a status line or quoted source."""
         level = re.search(self._shapes.level, self.text)
         return bool((level and level["mild"]) or re.match(self._shapes.aside, self.text))
 
     @cached_property
     def expected(self) -> bool:
-        """Part of a CMake warning, or of the output of a CMake probe, which is allowed to fail."""
+        """Whether the line is part of a CMake warning, or of a CMake probe, which is allowed to fail."""
         in_probe = bool(re.search(self._shapes.cmake_probe, self.text))
         least_indent = _indent(self.text)
         if re.search(self._shapes.cmake_heading, self.text):
@@ -87,7 +87,7 @@ def last_line(block: Block) -> Line:
 
 
 def parts_of(line: str, wanted: PatternSet) -> Iterator[str]:
-    """The parts of a line that match. A progress bar or a command can put megabytes on one line."""
+    """Yields the parts of a line that match. A progress bar or a command can put megabytes on one line."""
     for part in filter(wanted.found_in, line.split("\r")):
         if len(part) <= _LONGEST_LINE:
             yield part

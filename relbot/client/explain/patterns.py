@@ -45,7 +45,7 @@ class PatternSet:
 
 @cache
 def matches(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    """For the small, fixed sets of patterns."""
+    """Returns a cached test for any of `patterns`. It is for the small, fixed sets."""
     return PatternSet(patterns).found_in
 
 

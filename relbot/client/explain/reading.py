@@ -24,7 +24,7 @@ _COMMAND_END = 32  # bytes; a parallel job's message can land behind half a comm
 
 @dataclass(frozen=True)
 class Block:
-    """Most blocks hold nothing of interest, and are never decoded."""
+    """Some whole lines of a log. Most blocks hold nothing of interest, and are never decoded."""
 
     raw: bytes  # UTF-8, though perhaps not valid
     first_line: int  # counted from 1

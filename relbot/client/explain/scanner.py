@@ -1,4 +1,4 @@
-"""One pass over a log that keeps the first line of each kind of failure.
+"""Scans a log once, and keeps the first line of each kind of failure.
 
 Only what is still of interest is searched for, so a million repeats of one error cost no more than one.
 """
@@ -13,7 +13,7 @@ from itertools import chain
 from relbot.client.explain.lines import Line, parts_of, tidy
 from relbot.client.explain.patterns import PatternSet, matches
 from relbot.client.explain.reading import Block
-from relbot.client.explain.signatures import Knowledge, Signature, Variant
+from relbot.client.explain.signatures import Signature, SignatureFile, Variant
 
 _TIERS = ("certain", "likely", "vague")
 _BATCH = 16  # lines that are searched in one call
@@ -34,26 +34,25 @@ class Sighting:
 
 
 class Scanner:
-    def __init__(self, knowledge: Knowledge, gives_up: bool = True) -> None:
-        self._knowledge, self._gives_up = knowledge, gives_up
+    def __init__(self, signature_file: SignatureFile, gives_up: bool = True) -> None:
+        self._file, self._gives_up = signature_file, gives_up
         self._patterns = {
             signature.id: tuple(variant.match for variant in signature.variants)
-            for signature in knowledge.signatures
+            for signature in signature_file.signatures
         }
         self._all_patterns = tuple(chain.from_iterable(self._patterns.values()))
         self.known: dict[str, Sighting] = {}  # by signature
         self.errors: dict[str, Sighting] = {}  # by tier
         self._false_alarms: Counter[str] = Counter()  # by pattern
         self._given_up: set[str] = set()  # patterns
-        self._compile = lru_cache(maxsize=6)(
-            PatternSet
-        )  # each holds megabytes; a retry loop goes round a few
+        # Each set holds megabytes, and a retry loop in the log goes round a few.
+        self._compile = lru_cache(maxsize=6)(PatternSet)
         self._wanted = self._what_is_left()
 
     def look_again(self, blocks: Iterable[Block]) -> None:
         """Adds what the patterns that were given up find in the log's last blocks."""
         if self._given_up:
-            thorough = Scanner(self._knowledge, gives_up=False)
+            thorough = Scanner(self._file, gives_up=False)
             for block in blocks:
                 thorough.feed(block)
             self.known, self.errors = thorough.known | self.known, thorough.errors | self.errors
@@ -71,7 +70,7 @@ class Scanner:
 
     def _read(self, line: Line) -> None:
         state = self._state()
-        if matches(self._knowledge.success)(line.raw):
+        if matches(self._file.success)(line.raw):
             self.known, self.errors = {}, {}
         else:
             self._forget_what_was_overcome(line)
@@ -93,14 +92,18 @@ class Scanner:
                     self._given_up.add(pattern)
 
     def _forget_what_was_overcome(self, line: Line) -> None:
-        for signature in self._knowledge.signatures if self.known else ():
+        if not self.known:
+            return
+        for signature in self._file.signatures:
             if signature.id in self.known and matches(signature.cleared_by)(line.text):
                 since = self.known.pop(signature.id).number - _LEAD_UP
                 self.errors = {tier: seen for tier, seen in self.errors.items() if seen.number < since}
 
     def _note_signature(self, line: Line) -> None:
-        """A line shows one kind of failure: of those that match, the first in the file."""
-        for signature in self._knowledge.signatures if matches(self._all_patterns)(line.text) else ():
+        """Records the kind of failure that a line shows: of those that match, the first in signatures.yml."""
+        if not matches(self._all_patterns)(line.text):
+            return
+        for signature in self._file.signatures:
             if matches(self._patterns[signature.id])(line.text):
                 name = _recognise(signature, line)
                 if name is not None:
@@ -109,7 +112,7 @@ class Scanner:
                     return
 
     def _note_error(self, line: Line) -> None:
-        errors = self._knowledge.errors
+        errors = self._file.errors
         # A vague pattern marks a wrapper even where the line also looks like a likely error.
         tiers = (tier for tier in ("certain", "vague", "likely") if matches(getattr(errors, tier))(line.raw))
         tier = next(tiers, None)
@@ -119,20 +122,20 @@ class Scanner:
             self.errors[tier] = self._sighting(line)
 
     def _sighting(self, line: Line, name: str = "") -> Sighting:
-        heading = matches(self._knowledge.errors.headings)(line.text)
+        heading = matches(self._file.errors.headings)(line.text)
         sequel = next(filter(str.strip, line.after[:2]), "") if heading else ""
         return Sighting(
             line.number, tidy(f"{line.text} {sequel}"), line.excerpt, name, line.surroundings, line.background
         )
 
     def _what_is_left(self) -> PatternSet:
-        patterns = list(self._knowledge.success if self.known or self.errors else ())
-        for signature in self._knowledge.signatures:
+        patterns = list(self._file.success if self.known or self.errors else ())
+        for signature in self._file.signatures:
             patterns += signature.cleared_by if signature.id in self.known else self._patterns[signature.id]
         for tier in _TIERS:
             if tier in self.errors:
                 break
-            patterns += getattr(self._knowledge.errors, tier)
+            patterns += getattr(self._file.errors, tier)
         return self._compile(tuple(pattern for pattern in patterns if pattern not in self._given_up))
 
     @property
@@ -141,7 +144,7 @@ class Scanner:
 
 
 def _recognise(signature: Signature, line: Line) -> str | None:
-    """The name of what is missing or wrong (it may be empty), or None if the line is not this failure."""
+    """Returns the name of what is missing or wrong, perhaps empty. None if the line is not this failure."""
     for variant in signature.variants:
         if line.mild and not variant.warning:
             continue
@@ -163,7 +166,7 @@ def _ruled_out(signature: Signature, variant: Variant, line: Line) -> bool:
 
 
 def _name_nearby(signature: Signature, line: Line) -> str:
-    """From the line and those after it, else from the nearest line before it."""
+    """Finds what is missing in the line and those after it, else in the nearest line before it."""
     for place in ["\n".join([line.text, *line.after[:4]]), *line.earlier(7)]:
         for pattern in signature.name_nearby:
             if match := _search(pattern, place):

@@ -1,4 +1,4 @@
-"""The form of signatures.yml, which holds the failures that `explain` knows."""
+"""Loads signatures.yml, which holds the failures that `explain` knows."""
 
 from functools import cache
 from pathlib import Path
@@ -58,7 +58,7 @@ class Signature(Section):
     @model_validator(mode="before")
     @classmethod
     def _known_by_its_id(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """relbot names its own failures: `error: [id] ...`, or `1. [id] ...` in a list of problems."""
+        """Adds the variant in which relbot names its own failures: `error: [id] ...`, or `1. [id] ...`."""
         return data | {"variants": [*data["variants"], rf"(?:error:|\d\.) \[{data['id']}\] "]}
 
 
@@ -81,7 +81,7 @@ class LineShapes(Section):
     new_subject: str
 
 
-class Knowledge(Section):
+class SignatureFile(Section):
     settings: dict[Setting, str]
     signatures: tuple[Signature, ...]
     success: tuple[str, ...]
@@ -91,6 +91,6 @@ class Knowledge(Section):
 
 
 @cache
-def load() -> Knowledge:
+def load() -> SignatureFile:
     # Not through yamlfile, whose parser is pure Python: it would take as long as 250 MB of log.
-    return Knowledge.model_validate(YAML(typ="base").load(Path(__file__).with_name("signatures.yml")))
+    return SignatureFile.model_validate(YAML(typ="base").load(Path(__file__).with_name("signatures.yml")))

@@ -1,1 +1,1 @@
-"""The GitHub store: the one package that talks to GitHub's API."""
+"""Keeps releases and issues on GitHub. No other package talks to GitHub's API."""

@@ -1,4 +1,4 @@
-"""Workflow runs: listing, starting and reading them."""
+"""Lists, starts and reads workflow runs."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -112,7 +112,7 @@ class GitHubActions:
         return None
 
     def _is_missing(self, problem: ApiError) -> bool:
-        """The repository is there, but the workflow has not been pushed yet."""
+        """Whether the repository is there, but the workflow has not been pushed yet."""
         return problem.status == 404 and bool(self._client.repository)
 
 

@@ -1,4 +1,4 @@
-"""Requests to one repository.
+"""Sends requests to one repository.
 
 PyGithub makes the writes. Reads go through requests, because importing PyGithub would be most of
 `relbot plan`'s time. So do uploads, to which PyGithub gives no timeout.
@@ -35,7 +35,7 @@ _USER_AGENT = f"relbot/{__version__}"
 
 
 class Client:
-    """Each method takes `what`, which completes "Cannot ..." in its error."""
+    """Talks to GitHub's API. Each method takes `what`, which completes "Cannot ..." in its error."""
 
     def __init__(self, location: Location, retries: RetryPolicy) -> None:
         self.location = location
@@ -60,7 +60,7 @@ class Client:
         return content
 
     def find(self, what: str, path: str) -> Json | None:
-        """None if the repository is there and has no such thing."""
+        """Reads like `get`, but returns None if the repository is there and has no such thing."""
         try:
             return self.get(what, path)
         except ApiError as problem:
@@ -85,7 +85,7 @@ class Client:
     def download(
         self, what: str, path: str, limit: int, accept: str = "application/vnd.github+json"
     ) -> bytes:
-        """The last `limit` bytes. GitHub redirects to another host, which gets no token."""
+        """Downloads the last `limit` bytes. GitHub redirects to another host, which gets no token."""
 
         def attempt() -> bytes:
             content = bytearray()
@@ -98,7 +98,7 @@ class Client:
         return self.retries.retry(attempt)
 
     def save(self, what: str, path: str, target: Path) -> None:
-        """As `download`, for an asset too large for memory."""
+        """Downloads an asset that is too large for memory into a file."""
 
         def attempt() -> None:
             headers = {"Accept": "application/octet-stream"}
@@ -111,7 +111,7 @@ class Client:
         self.retries.retry(attempt)
 
     def upload(self, upload_url: str, file: Path) -> Json:
-        """Sent once, streamed from the disk."""
+        """Uploads an asset, streamed from the disk, with no retry."""
         what = f"upload {file.name}"
         url = f"{upload_url.partition('{')[0]}?name={quote(file.name, safe='')}"
         if not self.location.may_have_token(url):
@@ -140,7 +140,10 @@ class Client:
     def write(
         self, what: str, change: Callable[["Repository"], T], landed: Callable[[], T | None] | None = None
     ) -> T:
-        """A write that is not safe to repeat gives `landed`, which looks for its effect after a fault."""
+        """Makes a change, with retries.
+
+        One that is not safe to repeat gives `landed`, which looks for its effect after a fault.
+        """
         sent = False
 
         def attempt() -> T:

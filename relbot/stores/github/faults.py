@@ -1,4 +1,4 @@
-"""What a failed request means: its message, its remedy, and whether and when to try again."""
+"""Decides what a failed request means: its message, its remedy, and whether and when to try again."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -19,7 +19,7 @@ _REMEDIES = {
 
 
 class ApiError(RemoteError):
-    """`status` is 0 when no usable reply came."""
+    """A request to GitHub failed. `status` is 0 when no usable reply came."""
 
     def __init__(self, message: str, remedy: str, status: int = 0, detail: str = "") -> None:
         super().__init__(message, remedy)
@@ -28,12 +28,12 @@ class ApiError(RemoteError):
 
     @property
     def transient(self) -> bool:
-        """Worth another try. The request may have taken effect all the same."""
+        """Whether the request is worth another try. It may have taken effect all the same."""
         return self.status in (0, 408) or self.status >= 500
 
 
 class RateLimitError(ApiError):
-    """The request had no effect. `wait` is None if GitHub named no time."""
+    """A rate limit stopped the request, which had no effect. `wait` is None if GitHub named no time."""
 
     def __init__(self, what: str, status: int, wait: float | None) -> None:
         when = f"in {wait / 60:.0f} minutes" if wait and wait > 90 else "in a few minutes"
@@ -87,7 +87,7 @@ class RetryPolicy:
     longest_wait: float  # for a rate limit
 
     def retry(self, attempt: Callable[[], T], only: type[ApiError] = ApiError) -> T:
-        """Repeat `attempt`, which must be safe to repeat, while it fails for a transient reason."""
+        """Repeats `attempt`, which must be safe to repeat, while it fails for a transient reason."""
         for count, delay in enumerate(self.delays):
             try:
                 return attempt()
@@ -111,7 +111,9 @@ def _detail(body: object) -> str:
         return ""
     parts = [body.get("message")]
     errors = body.get("errors")
-    for error in errors if isinstance(errors, list) else [errors]:
+    if not isinstance(errors, list):
+        errors = [errors]
+    for error in errors:
         if isinstance(error, dict):
             error = error.get("message") or f"{error.get('field')} {error.get('code')}"
         parts.append(error)

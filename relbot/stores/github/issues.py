@@ -77,7 +77,10 @@ def comment(client: Client, number: int, body: str) -> None:
 
 
 def _trusted(item: Json) -> bool:
-    """Anybody can paste a marker, and an issue form hands out labels. A bot must be installed to write."""
+    """Whether the issue's author is trusted.
+
+    Anybody can paste a marker, and an issue form hands out labels. A bot must be installed to write.
+    """
     return (item.get("user") or {}).get("type") == "Bot" or item.get("author_association") in _MAINTAINERS
 
 

@@ -37,7 +37,7 @@ class Location:
 
     @property
     def hosted(self) -> bool:
-        """Run by GitHub, as opposed to an Enterprise Server, whose API is a path on its one host."""
+        """Whether GitHub runs the server. An Enterprise Server has its API at a path on its one host."""
         return urlsplit(self.api_url).netloc.startswith("api.")
 
     @property
@@ -48,7 +48,10 @@ class Location:
         return f"https://{host}/" if self.name.lower() == host else f"https://{host}/{self.name}/"
 
     def may_have_token(self, url: str) -> bool:
-        """Only the API and its uploads host get the token, whatever address a reply names."""
+        """Whether `url` is on the API or its uploads host.
+
+        No other gets the token, whatever address a reply names.
+        """
         trusted = [self.api_url, self.api_url.replace("://api.", "://uploads.", 1)]
         return _origin(url) in map(_origin, trusted)
 

@@ -1,4 +1,4 @@
-"""Draft, upload, publish.
+"""Publishes a release in three steps: draft, upload, publish.
 
 Every publisher fills a draft of its own and touches no other. GitHub publishes one release a tag, so
 the first to finish wins whole, and no mixture of two publishers' files can arise. Drafts that lost, or

@@ -27,7 +27,10 @@ def release_from(item: Json) -> Release:
 def find_releases(
     client: Client, tags: Collection[str], is_served: Callable[[str], bool]
 ) -> dict[str, Release | None]:
-    """See `Store.find_releases`. `is_served` tries a public release's download address, which is free."""
+    """Implements `Store.find_releases`.
+
+    `is_served` tries a public release's download address, which is free.
+    """
     wanted = set(tags)
     if len(wanted) <= 1:
         return {tag: find_release(client, tag) for tag in wanted}

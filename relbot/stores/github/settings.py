@@ -1,4 +1,7 @@
-"""A repository's settings and runners. Most need an administrator's token, which no workflow has."""
+"""Reads and changes a repository's settings and runners.
+
+Most need an administrator's token, which no workflow has.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -22,7 +25,7 @@ class Runner:
 
 
 class GitHubSettings:
-    """A setting that the token may not read raises RemoteError, like any other failed read."""
+    """One repository's settings. Reading one that the token may not read raises RemoteError."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -41,12 +44,12 @@ class GitHubSettings:
         return bool(self._client.repository["owner"]["type"] == "Organization")
 
     def runners(self) -> list[Runner]:
-        """The repository's own, without those that its organisation shares with it."""
+        """Lists the repository's own runners, without those that its organisation shares with it."""
         listed = self._client.items("list the runners", "/actions/runners", "runners")
         return [_runner(item) for item in listed]
 
     def workflow_state(self, name: str) -> str:
-        """GitHub's word, such as active or disabled_fork; "missing" if the default branch lacks it."""
+        """Returns a workflow's state, such as disabled_fork; "missing" if the default branch lacks it."""
         workflow = self._client.find(f"read the workflow {name}", f"/actions/workflows/{name}")
         return str(workflow["state"]) if workflow and workflow["state"] != "deleted" else "missing"
 
@@ -54,7 +57,7 @@ class GitHubSettings:
         self._change(f"switch on {name}", "PUT", f"/actions/workflows/{name}/enable")
 
     def allowed_actions(self) -> str | None:
-        """all, local_only or selected; None if Actions is switched off."""
+        """Returns which actions may run: all, local_only or selected. None if Actions is switched off."""
         permissions = self._client.get("read the settings of Actions", _PERMISSIONS)
         return str(permissions.get("allowed_actions", "all")) if permissions["enabled"] else None
 
