@@ -18,7 +18,7 @@ def ready(relbot, world, hub, wheel, tmp_path):
     """A maintainer's clone and its GitHub, with nothing in the way of a release."""
     world.release_until()
     (world.root / wheel.name).write_bytes(wheel.read_bytes())
-    world.configure({"arch": "gfx1030"}, **{"relbot-source": wheel.name})
+    world.configure(**{"relbot-source": wheel.name})
     assert relbot("generate").code == 0
     history.start(world.root)
     history.git(tmp_path, "init", "--quiet", "--bare", "--template=", "remote.git")
@@ -26,5 +26,5 @@ def ready(relbot, world, hub, wheel, tmp_path):
     push(world.root)
     hub.site.mkdir()
     hub.settings.admin, hub.settings.approval = True, "all_external_contributors"
-    hub.settings.add_runner("GFX1030")
+    hub.settings.add_runner("GFX906")
     return world

@@ -78,7 +78,7 @@ def test_a_runner_must_be_online_and_have_every_label(check, hub):
     hub.settings.runners[0].status = "offline"
     assert check() == ({"runner-offline": "error"}, 5)
     hub.settings.runners.clear()
-    hub.settings.add_runner("gfx906")
+    hub.settings.add_runner("gfx1030")
     assert check() == ({"no-runner": "error"}, 5)
 
 
@@ -98,7 +98,7 @@ def test_unpushed_inputs_are_named_even_if_git_ignores_them(relbot, check, hub, 
     write(ready.root, "recipes/mine.yml~", "an editor's copy")
     assert check() == ({}, 0)
     write(ready.root, "patches/my fix.patch", "")
-    ready.recipe({"id": "mine", "env": {"USE_MINE": "1"}}, amends="gfx1030")
+    ready.recipe({"id": "mine", "env": {"USE_MINE": "1"}})
 
     assert (
         "origin/main, and these differ here: patches/my fix.patch, recipes/mine.yml."
@@ -112,7 +112,7 @@ def test_unpushed_inputs_are_named_even_if_git_ignores_them(relbot, check, hub, 
     assert check() == ({}, 0)
 
 
-def test_a_desk_with_another_relbot_is_told_so_by_each_command(relbot, check, ready, wheel):
+def test_a_maintainer_with_another_relbot_is_told_so_by_each_command(relbot, check, ready, wheel):
     with zipfile.ZipFile(ready.root / wheel.name, "w") as older:
         older.writestr("relbot/__init__.py", '__version__ = "0.1.0"\n')
     push(ready.root)
@@ -126,11 +126,11 @@ def test_a_desk_with_another_relbot_is_told_so_by_each_command(relbot, check, re
 @pytest.mark.parametrize(
     ("target", "expected"),
     [
-        ({"arch": "gfx906"}, {"rocm-cannot-serve-gpu": "warning"}),
-        ({"arch": "gfx1030", "python": "3.9"}, {"target-unsupported": "error"}),
+        ({"arch": "gfx906", "rocm": "7.2"}, {"rocm-cannot-serve-gpu": "warning"}),
+        ({"python": "3.9"}, {"target-unsupported": "error"}),
     ],
 )
 def test_a_target_that_cannot_work(check, ready, wheel, target, expected):
-    ready.configure(target | {"runs-on": "gfx1030"}, **{"relbot-source": wheel.name})
+    ready.configure(target | {"runs-on": "gfx906"}, **{"relbot-source": wheel.name})
     push(ready.root)
     assert check()[0] == expected

@@ -32,7 +32,7 @@ def test_the_pin_moves_and_the_config_stays_as_it_was_typed(relbot, world, runni
 def test_a_wheel_is_replaced_and_the_builds_that_become_due_are_shown(
     relbot, ready, hub, running, wheel, tmp_path
 ):
-    ready.configure({"arch": "gfx1030"}, watch={"branches": False}, **{"relbot-source": wheel.name})
+    ready.configure(watch={"branches": False}, **{"relbot-source": wheel.name})
     relbot("plan", "--out", tmp_path / "plan.json")
     hub.add_release(*release_files(tmp_path / "plan.json"))
     running(wheel=wheel)
@@ -40,8 +40,8 @@ def test_a_wheel_is_replaced_and_the_builds_that_become_due_are_shown(
     assert "No build becomes due" in relbot("generate", "--upgrade").err
     assert [path.parent.name for path in ready.root.rglob("*.whl")] == [".github"]
 
-    ready.recipe({"id": "newer", "env": {"USE_NEWER": "1"}}, amends="gfx1030")
-    (row,) = [line for line in relbot("generate", "--upgrade").out.splitlines() if "gfx1030" in line]
+    ready.recipe({"id": "newer", "env": {"USE_NEWER": "1"}})
+    (row,) = [line for line in relbot("generate", "--upgrade").out.splitlines() if "gfx906" in line]
     assert " due " in row
 
 

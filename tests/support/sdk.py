@@ -16,10 +16,15 @@ from functools import cache
 from pathlib import Path
 
 from tests.support import machines
+from tests.support.index import Index
 from tests.support.tools import ROOT, need_tool
-from tests.support.upstream import Index
 
-NIGHTLY = "10.3.0a20261102"
+# What the recipes recommend, and for which of the GPUs that tests name. test_init.py holds them together.
+NIGHTLY, STABLE = "10.3.0a20261102", "10.2.0"
+RECOMMENDED = {
+    NIGHTLY: ("gfx900", "gfx906", "gfx90c"),
+    STABLE: ("gfx1010", "gfx1011", "gfx1012", "gfx1030", "gfx1100", "gfx1150", "gfx1151"),
+}
 LICENCE = "The stand-in's licence."
 _SELECTOR = ROOT / "tests/data/sdk"
 _HIP = "libamdhip64.so.7"
@@ -44,15 +49,21 @@ class SdkIndex(Index):
 
     def release(self, version, *gpus, without=(), platform="linux_x86_64"):
         """Adds one version, with a device package for each of `gpus`, and none of the parts `without`."""
-        parts = {"core": _core(), "libraries": _libraries(), "devel": _devel(version, self._hipcc)}
-        parts |= {f"device-{gpu}": _device(gpu) for gpu in gpus}
-        self.add_file("rocm", f"rocm-{version}.tar.gz", _selector(version, gpus))
-        for part in parts.keys() - set(without):
-            requires = [f"rocm-sdk-libraries=={version}"] if part.startswith("device-") else []
-            self.add_file(
-                f"rocm-sdk-{part}", *_wheel(f"rocm-sdk-{part}", version, platform, parts[part], requires)
-            )
+        for project, name, content in _release_files(version, gpus, platform, self._hipcc):
+            if project.removeprefix("rocm-sdk-") not in without:
+                self.add_file(project, name, content)
         return self
+
+    def release_recommended(self):
+        """Adds the versions that `relbot init` writes. As at AMD, the nightly has every GPU."""
+        self.release(STABLE, *RECOMMENDED[STABLE])
+        return self.release(NIGHTLY, *RECOMMENDED[NIGHTLY], *RECOMMENDED[STABLE])
+
+    def files_for(self, version, gpus):
+        """The content of each file that a build for these GPUs downloads, by its name."""
+        parts = ["core", "libraries", "devel", *(f"device_{gpu}" for gpu in gpus)]
+        names = [f"rocm_sdk_{part}-{version}-py3-none-linux_x86_64.whl" for part in parts]
+        return {name: self.files[f"/files/{name}"] for name in [f"rocm-{version}.tar.gz", *names]}
 
     def expire(self, version):
         self.files = {path: content for path, content in self.files.items() if version not in path}
@@ -61,6 +72,28 @@ class SdkIndex(Index):
     @property
     def downloads(self):
         return [path.removeprefix("/files/") for path in self.requests if path.startswith("/files/")]
+
+
+def stock_keys(arch):
+    """What `relbot init` writes about ROCm for one GPU or a list of them. Empty if that is no pip SDK."""
+    gpus = [arch] if isinstance(arch, str) else arch
+    for version, recommended_for in RECOMMENDED.items():
+        if set(gpus) & set(recommended_for):
+            return {"toolchain": "pip", "rocm": version}
+    return {}
+
+
+@cache
+def _release_files(version, gpus, platform, hipcc):
+    """(project, file name, content) of each file of one version."""
+    parts = {"core": _core(), "libraries": _libraries(), "devel": _devel(version, hipcc)}
+    parts |= {f"device-{gpu}": _device(gpu) for gpu in gpus}
+    files = [("rocm", f"rocm-{version}.tar.gz", _selector(version, gpus))]
+    for part, members in parts.items():
+        requires = [f"rocm-sdk-libraries=={version}"] if part.startswith("device-") else []
+        project = f"rocm-sdk-{part}"
+        files.append((project, *_wheel(project, version, platform, members, requires)))
+    return files
 
 
 @cache

@@ -2,20 +2,20 @@
 
 import json
 import subprocess
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from relbot.model.manifest import Artifact, Manifest
 from relbot.model.plan import Plan
-from tests.support.downloads import sha256, wheel
-from tests.support.tools import ROOT
+from tests.support.downloads import sha256
+from tests.support.index import RELEASES, Index
+from tests.support.sdk import SdkIndex, stock_keys
 
-# The public package index's own metadata for torch, torchvision and torchaudio, read on 2026-12-25.
-RELEASES = json.loads((ROOT / "tests/data/pypi-metadata.json").read_text())
+__all__ = ["RELEASES", "Index", "World", "release_files", "world", "world_on_own_rocm"]
+
+_ABOUT_ROCM = {"rocm", "toolchain", "runtime", "rocm-path"}
 
 
 class Repository:
@@ -47,24 +47,43 @@ class Repository:
 
 
 class World:
-    """Four upstream repositories, and a maintainer's repository that watches them."""
+    """Four upstream repositories, and a maintainer's repository that watches them.
 
-    def __init__(self, folder):
+    With `amd`, the stand-in for AMD's index, a target that names nothing about ROCm gets the keys that
+    `relbot init` writes. Without it, such a target is on the runner's own ROCm 7.2.
+    """
+
+    def __init__(self, folder, amd=None):
         self.torch, self.torchvision, self.torchaudio, self.rocm = (
             Repository(folder / name) for name in ("pytorch", "vision", "audio", "ROCm")
         )
+        self.amd = amd
         self.root = folder / "wheels"
         self.store = folder / "store"
         (self.root / ".github").mkdir(parents=True)
         self.configure()
 
-    def configure(self, *targets, upstream=None, **sections):
+    @property
+    def upstream(self):
+        """The config's `upstream` section, which points at the stand-ins."""
         sources = {name: str(getattr(self, name).path) for name in (*RELEASES, "rocm")} | {"index": "none"}
-        targets = [
-            {"arch": "gfx906", "python": "3.12", "rocm": "7.2", **target} for target in targets or [{}]
-        ]
-        config = {"targets": targets, "upstream": sources | (upstream or {}), **sections}
+        if self.amd:
+            sources["rocm-index"] = self.amd.url
+        return sources
+
+    def configure(self, *targets, upstream=None, **sections):
+        """Writes the config. Each target is for gfx906 and Python 3.12, unless it says otherwise."""
+        targets = [self._completed(target) for target in targets or [{}]]
+        config = {"targets": targets, "upstream": self.upstream | (upstream or {}), **sections}
         (self.root / ".github/relbot.yml").write_text(json.dumps(config, indent=1))
+
+    def _completed(self, target):
+        target = {"arch": "gfx906", "python": "3.12"} | target
+        if not self.amd:
+            return {"rocm": "7.2"} | target
+        if target.keys() & _ABOUT_ROCM:
+            return target
+        return target | stock_keys(target["arch"])
 
     def recipe(self, *rules, amends="gfx906"):
         (self.root / "recipes").mkdir(exist_ok=True)
@@ -79,6 +98,15 @@ class World:
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
+    """The stock config: gfx906 on the recommended nightly. `world.amd` is AMD's index."""
+    with SdkIndex().release_recommended() as amd:
+        made = World(tmp_path, amd)
+        monkeypatch.chdir(made.root)
+        yield made
+
+
+@pytest.fixture
+def world_on_own_rocm(tmp_path, monkeypatch):
     made = World(tmp_path)
     monkeypatch.chdir(made.root)
     return made
@@ -100,75 +128,3 @@ def release_files(plan_file):
         )
     manifest = Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), artifacts=tuple(artifacts))
     return str(plan.tag), {"manifest.json": manifest.to_json().encode()}
-
-
-class Index:
-    """A package index on loopback. Like many mirrors, it serves ranges but no metadata sidecars."""
-
-    def __init__(self, *, sidecars=False, ranges=True):
-        self.files, self.links, self.requests, self.down = {}, {}, [], False
-        self.sidecars, self.ranges = sidecars, ranges
-        self.missing = 404  # a bucket answers 403
-
-    def add(self, project, version, *requires, tag="py3-none-any", yanked=False):
-        name, content, metadata = wheel(project, version, *requires, tag=tag)
-        if self.sidecars:
-            self.files[f"/files/{name}.metadata"] = metadata
-        self.add_file(project, name, content, yanked=yanked)
-
-    def address_of(self, name):
-        return self.url.replace("/simple/", f"/files/{name}")
-
-    def add_file(self, project, name, content, *, yanked=False):
-        self.links.setdefault("/simple/", []).append(f'<a href="{project}/">{project}</a>')
-        self.files[f"/files/{name}"] = content
-        link = f'<a href="/files/{name}"{" data-yanked" * yanked}>{name}</a>'
-        self.links.setdefault(f"/simple/{project}/", []).append(link)
-
-    def add_real_releases(self):
-        for project, releases in RELEASES.items():
-            for version, about in releases.items():
-                for tag in about["linux_tags"]:
-                    self.add(project, version, *about.get("requires_dist", ()), tag=f"{tag}-linux_x86_64")
-
-    def __enter__(self):
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _IndexHandler)
-        self._server.index = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/simple/"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
-
-
-class _IndexHandler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        index = self.server.index
-        index.requests.append(self.path)
-        content = (
-            "".join(index.links[self.path]).encode()
-            if self.path in index.links
-            else index.files.get(self.path)
-        )
-        if index.down or content is None:
-            self.send_error(403 if index.down else index.missing)
-            return
-        if index.ranges and (wanted := self.headers["Range"]):
-            first, last = map(int, wanted.removeprefix("bytes=").split("-"))
-            self.send_response(206)
-            self.send_header("Content-Range", f"bytes {first}-{last}/{len(content)}")
-            content = content[first : last + 1]
-        else:
-            self.send_response(200)
-        self.send_header("Content-Type", "text/html")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(content)
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass

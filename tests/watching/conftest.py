@@ -1,5 +1,6 @@
 import os
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 import time_machine
@@ -7,11 +8,17 @@ import time_machine
 from relbot import failure_file, text
 from relbot.model.manifest import Failure, Manifest
 from relbot.model.names import MANIFEST_FILE
+from relbot.model.runtime import Package, Runtime, runtime_tag
+from relbot.model.runtime_release import RUNTIME_FILE, RuntimeRelease
+from relbot.model.spelling import is_nightly
+from relbot.upstream import sdk_index
 from tests.support.stores import hub, pauses
 from tests.support.upstream import release_files, world
 
 __all__ = ["hub", "pauses", "world"]
 
+# A target on the runner's own ROCm, with a GPU for which AMD's packages have code.
+OWN_ROCM = {"arch": "gfx1030", "rocm": "7.2"}
 COMPILE_LOG = """\
 [812/1755] Building CXX object caffe2/CMakeFiles/torch_cpu.dir/Blas.cpp.o
 FAILED: caffe2/CMakeFiles/torch_hip.dir/bgemm.hip.o
@@ -24,8 +31,9 @@ NETWORK_LOG = "fatal: unable to access 'https://example.org/fbgemm/': Could not 
 class Runner:
     """Plays a dispatched run: its plan and report jobs are relbot's real commands, its build is not."""
 
-    def __init__(self, relbot, hub, folder, monkeypatch):
-        self._relbot, self._hub, self._folder, self._monkeypatch = relbot, hub, folder, monkeypatch
+    def __init__(self, relbot, hub, amd, folder, monkeypatch):
+        self._relbot, self._hub, self._amd = relbot, hub, amd
+        self._folder, self._monkeypatch = folder, monkeypatch
 
     @property
     def waiting(self):
@@ -36,6 +44,10 @@ class Runner:
         if self._plan(dispatch):
             tag, files = release_files(self._job / "plan.json")
             manifest = Manifest.from_json(files[MANIFEST_FILE], tag).model_copy(update=seen)
+            if is_nightly(manifest.plan.toolchain.rocm or ""):
+                copy = manifest.plan.reused_runtime or self._copy_the_nightly(manifest.plan)
+                manifest = manifest.model_copy(update={"runtime": copy})
+                notes += f"[Its runtime]({self._hub.web}/releases/tag/{copy.tag})\n"
             files = {MANIFEST_FILE: manifest.to_json().encode(), "requirements.txt": b""}
             notes += "\n".join(text.prose(note.text) for note in manifest.plan.advice.notes)
             self._hub.add_release(tag, files, body=notes)
@@ -83,6 +95,26 @@ class Runner:
         assert outcome.code == 0 or not check, outcome.err
         return outcome
 
+    def _copy_the_nightly(self, plan):
+        """Publishes AMD's files in a release of their own, as the first build on a nightly does."""
+        rocm, gpus = plan.toolchain.rocm, plan.key.gpus
+        files = self._amd.files_for(rocm, gpus)
+        packages = []
+        for name, content in files.items():
+            (self._job / name).write_bytes(content)
+            packages.append(Package.of(self._job / name))
+        devel = [package for package in packages if package.project == sdk_index.DEVEL]
+        copy = Runtime(
+            kind="sdk-copy",
+            rocm=rocm,
+            packages=[package for package in packages if package not in devel],
+            for_rebuilds=devel,
+            tag=runtime_tag(rocm, gpus, packages),
+        )
+        described = RuntimeRelease(runtime=copy.served_at(self._hub.store().asset_url), gpus=gpus)
+        self._hub.add_release(copy.tag, files | {RUNTIME_FILE: described.to_json().encode()})
+        return copy
+
     def _plan(self, dispatch):
         self._job = self._folder / f"run-{dispatch.run.id}"
         self._monkeypatch.setenv("GITHUB_RUN_ID", str(dispatch.run.id))
@@ -104,7 +136,9 @@ def clock():
 @pytest.fixture
 def bare_environment(monkeypatch, tmp_path_factory):
     """Saves most of a watch's time: every request scans the environment, and a cold cache parses recipes."""
-    monkeypatch.setenv("RELBOT_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "watch-cache"))
+    parsed_recipes = tmp_path_factory.getbasetemp() / "parsed-recipes"
+    parsed_recipes.mkdir(exist_ok=True)
+    Path(os.environ["RELBOT_CACHE_DIR"], "recipes").symlink_to(parsed_recipes)
     for name in list(os.environ):
         if not name.startswith(("GITHUB_", "RELBOT_", "PATH", "HOME", "TZ", "PYTEST_")):
             monkeypatch.delenv(name)
@@ -112,7 +146,7 @@ def bare_environment(monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def runner(relbot, hub, world, tmp_path, monkeypatch):
-    return Runner(relbot, hub, tmp_path, monkeypatch)
+    return Runner(relbot, hub, world.amd, tmp_path, monkeypatch)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from relbot.datafiles import DataFiles
 from relbot.model.names import ReleaseTag
 from relbot.planning import planner
 from relbot.recipes.catalogue import Recipes
+from relbot.upstream import index, sdk_index
 from tests.support.github_standin import payloads
 from tests.support.github_standin.messages import Request
 from tests.support.github_standin.openapi import blank
@@ -21,9 +22,13 @@ from tests.support.github_standin.openapi import blank
 def skip_the_sockets(hub, monkeypatch):
     """Hands each request straight to the stand-in. Other tests send the same over HTTP, and check them."""
 
-    def request(session, method, url, params=None, data=None, headers=None, **_):
+    over_http = requests.Session.request
+
+    def request(session, method, url, params=None, data=None, headers=None, **more):
         address = urlsplit(url)
         assert address.hostname == "127.0.0.1"
+        if address.path.startswith("/simple/"):  # AMD's index
+            return over_http(session, method, url, params, data, headers, **more)
         host = (
             "blobs"
             if url.startswith(hub.blobs_url)
@@ -50,6 +55,18 @@ def skip_the_sockets(hub, monkeypatch):
     monkeypatch.setattr(hub, "violations", list)
     # The fields that only GitHub's description asks for are most of a reply.
     monkeypatch.setattr(payloads, "blank", lambda name: blank(name) if name == "commit" else {})
+
+
+def remember_listings(amd, monkeypatch):
+    """Reads each page of AMD's index again only when it has changed."""
+    list_files = sdk_index.list_files
+    by_content = cache(lambda address, project, os, page: list_files(address, project, os))
+    monkeypatch.setattr(index, "LISTING_MAX_AGE", 0)
+    monkeypatch.setattr(
+        sdk_index,
+        "list_files",
+        lambda address, project, os: by_content(address, project, os, amd.page(project)),
+    )
 
 
 def remember_pure_results(monkeypatch):

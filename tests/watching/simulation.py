@@ -14,10 +14,11 @@ from relbot.model.manifest import Verification
 from relbot.model.markers import FailureMarker
 from relbot.model.names import WATCH_WORKFLOW, ReleaseTag
 from relbot.reporting import front_page
-from relbot.upstream import git
+from relbot.upstream import git, sdk_index
 from relbot.verify.judging import judge_twice
 from relbot.verify.prober import Answer
 from tests.support.github_standin.state import BOT, now
+from tests.support.sdk import NIGHTLY
 from tests.support.upstream import RELEASES
 from tests.watching import shortcuts
 from tests.watching.conftest import NETWORK_LOG
@@ -39,6 +40,9 @@ ROCM = {
     "2026-07-15": "rocm-7.14.0",
     "2026-08-26": "therock-10.0",
 }
+# The year's calendar is upstream's, so the recommended nightly is taken to be new on its first day.
+NIGHTLY_EXPIRES = FIRST_DAY + sdk_index.NIGHTLY_DAYS * DAY
+NEXT_NIGHTLY = "10.4.0a20270110"
 OUTAGES = {"network": 2, "disk": 3, "runner": 14}  # days
 
 
@@ -60,11 +64,12 @@ class Simulation:
         hub.files["README.md"] = front_page.with_markers("# Wheels").encode()
         monkeypatch.setenv("GITHUB_OUTPUT", str(self._output))
         shortcuts.skip_the_sockets(hub, monkeypatch)
+        shortcuts.remember_listings(world.amd, monkeypatch)
         shortcuts.remember_pure_results(monkeypatch)
         monkeypatch.setattr(git, "list_refs", self._cached(git.list_refs))
 
     def changed(self, *repositories):
-        """To be called after a change to the config, or to these repositories of upstream."""
+        """To be called after a change to the config, to AMD's index, or to these repositories of upstream."""
         urls = {str(repository.path) for repository in repositories}
         self._refs = {key: refs for key, refs in self._refs.items() if key[0] not in urls}
         self._news = True
@@ -211,6 +216,9 @@ def live_a_year(sim):
         day = FIRST_DAY + number * DAY
         if moved := _upstream_moves(world, day):
             sim.changed(*moved)
+        if day == NIGHTLY_EXPIRES:
+            world.amd.release(NEXT_NIGHTLY, "gfx906").expire(NIGHTLY)
+            sim.changed()
         if str(day) in outages:
             sim.start_outage(*outages[str(day)])
         if str(day - 7 * DAY) == tidied:
@@ -245,7 +253,8 @@ def _upstream_moves(world, day):
         since_cut = (day - date.fromisoformat(cut)).days
         if since_cut >= 0 and since_cut % 6 == 0 and str(day) < RELEASES["torch"][f"{series}.0"]["uploaded"]:
             moves.append((world.torch, f"release/{series}"))
-    moves += [(world.rocm, ROCM[str(day)])] if str(day) in ROCM else []
+    if str(day) in ROCM:
+        moves.append((world.rocm, ROCM[str(day)]))
     for repository, ref in moves:
         repository.add(ref)
     return [repository for repository, _ in moves]

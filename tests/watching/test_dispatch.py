@@ -3,7 +3,7 @@ import pytest
 from relbot.model.plan import Plan
 from relbot.model.workflow_names import PREFLIGHT_COMMAND
 from relbot.workflows import following
-from tests.support.sdk import SdkIndex
+from tests.support.sdk import NIGHTLY
 from tests.watching.conftest import COMPILE_LOG
 
 BUILD = ("dispatch", "--arch", "gfx906", "--python", "3.12")
@@ -34,7 +34,7 @@ def test_rebuild_makes_a_new_revision(relbot, hub, runner):
     for flags in [(), ("--rebuild",)]:
         relbot(*BUILD, *flags)
         runner.passes(hub.dispatches[-1])
-    assert sorted(tag.split("-")[-2] for tag in hub.tags) == ["r1", "r2"]
+    assert [release.tag.split("-")[-2] for release in hub.builds] == ["r1", "r2"]
 
 
 def test_a_failed_build_can_be_dispatched_by_hand(relbot, hub, runner):
@@ -42,7 +42,7 @@ def test_a_failed_build_can_be_dispatched_by_hand(relbot, hub, runner):
     runner.fails(hub.dispatches[0])
     relbot(*BUILD)
     runner.passes(hub.dispatches[1])
-    assert len(hub.releases) == 1
+    assert len(hub.builds) == 1
 
 
 def test_a_target_missing_from_the_config_gets_the_defaults(relbot, hub):
@@ -63,7 +63,7 @@ def test_with_upstream_out_of_reach_the_run_chooses(relbot, hub, world):
         "arch": "gfx906",
         "python": "3.12",
         "torch": "",
-        "rocm": "7.2",
+        "rocm": NIGHTLY,
         "os": "linux",
         "runs-on": "",
         **dict.fromkeys(["rebuild", "rehearse", "trial", "untested"], "false"),
@@ -93,17 +93,13 @@ def test_a_card_that_no_runner_has_is_built_on_another_and_not_tested(relbot, hu
 
 
 def test_a_borrowed_runner_without_a_rocm_fetches_the_one_that_has_the_card(relbot, hub, world, tmp_path):
-    nightly = "10.3.0a20261102"
-    with SdkIndex().release("10.2.0", "gfx1010").release(nightly, "gfx900") as index:
-        world.configure(
-            {"arch": "gfx1010", "toolchain": "pip", "rocm": "10.2.0"}, upstream={"rocm-index": index.url}
-        )
-        relbot("dispatch", "--arch", "gfx900", "--python", "3.12", "--runs-on", "gfx1010", "--untested")
-        inputs = hub.dispatches[0].inputs
-        given = [f"--{name}={inputs[name]}" for name in ("arch", "python", "torch", "rocm", "os", "runs-on")]
-        relbot("plan", *given, "--untested", "--out", tmp_path / "plan.json")
+    world.configure({"arch": "gfx1010"})
+    relbot("dispatch", "--arch", "gfx900", "--python", "3.12", "--runs-on", "gfx1010", "--untested")
+    inputs = hub.dispatches[0].inputs
+    given = [f"--{name}={inputs[name]}" for name in ("arch", "python", "torch", "rocm", "os", "runs-on")]
+    relbot("plan", *given, "--untested", "--out", tmp_path / "plan.json")
     plan = Plan.load(tmp_path / "plan.json")
-    assert (plan.toolchain.kind, plan.toolchain.rocm, plan.gpu_test) == ("pip", nightly, False)
+    assert (plan.toolchain.kind, plan.toolchain.rocm, plan.gpu_test) == ("pip", NIGHTLY, False)
     assert str(plan.tag) == inputs["tag"]
 
 
@@ -126,7 +122,8 @@ def test_a_config_that_cannot_be_generated_from_stops_no_dispatch(relbot, hub, w
     assert ("there is no relbot-1" in relbot(*BUILD).err, len(hub.dispatches)) == (True, 1)
 
 
-def test_a_rocm_that_lacks_the_card_is_warned_of(relbot):
+def test_a_rocm_that_lacks_the_card_is_warned_of(relbot, world):
+    world.configure({"rocm": "7.2"})
     assert "warning: AMD's packages of ROCm 7.2 have no code for gfx906" in relbot(*BUILD).err
 
 

@@ -31,11 +31,9 @@ def workflow(watch, hub, world, tmp_path, monkeypatch):
 
 
 def test_the_table_follows_upstream_and_the_releases(workflow, hub, runner, world):
-    assert "| 7.2 | 3.12 | - | 2.16.0 is not built yet | - |" in workflow()
+    assert "| 10.3 | 3.12 | - | 2.16.0 is not built yet | - |" in workflow()
     runner.passes(hub.dispatches[0])
-    command = (
-        f"`python -m pip install -r {hub.web}/releases/download/{hub.releases[0].tag}/requirements.txt` |"
-    )
+    command = f"`python -m pip install -r {hub.web}/releases/download/{hub.builds[0].tag}/requirements.txt` |"
     assert f"| current | {command}" in workflow()
     world.torch.add("v2.16.1")
     workflow()
@@ -44,7 +42,7 @@ def test_the_table_follows_upstream_and_the_releases(workflow, hub, runner, worl
     assert f"| 2.16.1 fails to build | {command}" in shown
     assert "Radeon VII" in shown
     assert "Newest upstream: torch 2.16.1, torchvision 0.29.2, torchaudio 2.11.1, ROCm 7.2.4." in shown
-    hub.tags.add(f"{hub.releases[0].tag}-yanked")
+    hub.tags.add(f"{hub.builds[0].tag}-yanked")
     assert "pip install" not in workflow()
 
 
@@ -113,7 +111,7 @@ def test_a_private_repository_is_given_a_command_that_can_log_in(workflow, hub, 
     hub.private = True
     workflow()
     runner.passes(hub.dispatches[0])
-    assert f"`relbot install acme/wheels --release {hub.releases[0].tag}`" in workflow()
+    assert f"`relbot install acme/wheels --release {hub.builds[0].tag}`" in workflow()
 
 
 def test_a_note_added_to_a_recipe_reaches_the_release(workflow, hub, runner, world):
@@ -121,7 +119,7 @@ def test_a_note_added_to_a_recipe_reaches_the_release(workflow, hub, runner, wor
     runner.passes(hub.dispatches[0])
     world.recipe({"id": "mine", "note": "Unplug the second monitor."})
     workflow()
-    assert ("Unplug the second monitor." in hub.releases[0].body, len(hub.dispatches)) == (True, 1)
+    assert ("Unplug the second monitor." in hub.builds[0].body, len(hub.dispatches)) == (True, 1)
 
 
 def test_with_issues_off_the_tables_own_commits_do_not_keep_a_failing_build_going(

@@ -5,6 +5,7 @@ import time_machine
 
 from relbot.model.markers import FailureMarker
 from tests.support.github_standin import FAULTS, TOKEN
+from tests.support.sdk import NIGHTLY
 from tests.watching.conftest import COMPILE_LOG, NETWORK_LOG
 
 
@@ -17,13 +18,13 @@ def test_a_failure_opens_an_issue_that_says_what_to_do(watch, hub, runner):
     watch()
     runner.fails(hub.dispatches[0])
     [issue] = hub.issues
-    assert issue.title == "Build failed: PyTorch 2.16.0 for gfx906, ROCm 7.2, Python 3.12"
+    assert issue.title == "Build failed: PyTorch 2.16.0 for gfx906, ROCm 10.3, Python 3.12"
     for expected in [
         "`build torch`",
         "use of undeclared identifier 'CK_BUFFER_RESOURCE_3RD_DWORD'",
         "`ck-unknown-arch`",
         f"{hub.web}/actions/runs/{hub.dispatches[0].run.id}",
-        "relbot build --arch gfx906 --python 3.12 --torch 2.16.0 --rocm 7.2",
+        f"relbot build --arch gfx906 --python 3.12 --torch 2.16.0 --rocm {NIGHTLY}",
     ]:
         assert expected in issue.body
 
@@ -42,7 +43,7 @@ def test_a_recipe_fault_holds_the_gpus_pythons_until_the_inputs_change(watch, hu
     [issue] = hub.issues
     assert not issue.open
     assert [comment.body for comment in issue.comments] == [
-        f"The build passed: {hub.web}/releases/tag/{hub.releases[0].tag}"
+        f"The build passed: {hub.web}/releases/tag/{hub.builds[0].tag}"
     ]
     assert watch() == ["published", "running", "running"]
 
@@ -114,10 +115,10 @@ def test_a_failing_branch_keeps_one_issue_and_is_tried_weekly(watch, hub, runner
                 runner.fails(dispatch)
         assert [dispatch.run.created_at.day for dispatch in hub.dispatches] == [1, 8]
         assert [issue.title for issue in hub.issues] == [
-            "Build failed: PyTorch 2.17.0 preview for gfx906, ROCm 7.2, Python 3.12"
+            "Build failed: PyTorch 2.17.0 preview for gfx906, ROCm 10.3, Python 3.12"
         ]
         world.torch.add("v2.17.0")
-        hub.add_release("torch2.17.0-rocm7.2-gfx906-cp312-r1-00000000")
+        hub.add_release("torch2.17.0-rocm10.3-gfx906-cp312-r1-00000000")
         watch()
     assert not hub.issues[0].open
 
@@ -171,7 +172,7 @@ def test_a_lost_rebuild_is_retried_as_a_rebuild(relbot, watch, hub, runner):
     runner.is_lost(hub.dispatches[1])
     assert watch() == watch() == ["running"]
     runner.passes(hub.dispatches[2])
-    assert b'"reuse": {' not in hub.releases[1].files["manifest.json"]
+    assert b'"reuse": {' not in hub.builds[1].files["manifest.json"]
     assert (watch(), hub.issues[0].open) == (["published"], False)
 
 

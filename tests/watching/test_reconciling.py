@@ -14,11 +14,11 @@ from relbot.config import loading
 from relbot.errors import RemoteError
 from relbot.flow.selection import matrix_health
 from relbot.model.markers import NoticeMarker
-from relbot.model.runtime import runtime_tag
 from relbot.model.yank import with_banner
 from relbot.publish import private_index
 from tests.support.github_standin import TOKEN
 from tests.support.github_standin.state import now
+from tests.support.sdk import NIGHTLY
 
 DAY = timedelta(days=1)
 
@@ -40,10 +40,10 @@ def test_a_tag_without_its_release_is_built_again(watch, hub, runner, world, pyt
     watch()
     for dispatch in runner.waiting:
         runner.passes(dispatch)
-    del hub.releases[0]
+    hub.releases.remove(hub.builds[0])
     assert watch() == ["running", "published"][: len(pythons)]
     runner.passes(runner.waiting[0])
-    assert (watch(), "-cp312-r2-" in hub.releases[-1].tag) == (["published"] * len(pythons), True)
+    assert (watch(), "-cp312-r2-" in hub.builds[-1].tag) == (["published"] * len(pythons), True)
 
 
 def test_a_deleted_release_far_down_the_list_is_noticed(relbot, watch, hub, world, monkeypatch):
@@ -63,7 +63,7 @@ def test_a_yanked_torch_does_not_return_with_a_new_companion(watch, hub, runner,
     world.torch.git("tag", "--delete", "v2.15.0", "v2.16.0")
     watch()
     runner.passes(hub.dispatches[0])
-    hub.tags.add(f"{hub.releases[0].tag}-yanked")
+    hub.tags.add(f"{hub.builds[0].tag}-yanked")
     world.torchaudio.add("v2.11.1")
     assert watch() == ["waiting"]
     assert "yanked" in hub.issues[0].body
@@ -101,7 +101,7 @@ def test_a_missed_upload_is_reported_and_caught_up(relbot, watch, hub, runner, w
     assert (watch(code=3), [issue.open for issue in hub.issues]) == (["published"], [True])
     down.clear()
     assert watch() == watch() == ["published"]
-    assert (uploaded, [issue.open for issue in hub.issues]) == ([hub.releases[0].tag], [False])
+    assert (uploaded, [issue.open for issue in hub.issues]) == ([hub.builds[0].tag], [False])
 
 
 def test_a_site_that_stays_behind_gets_a_notice(relbot, watch, hub, world, runner, clock):
@@ -129,7 +129,7 @@ def test_a_dropped_python_gets_one_notice_after_two_weeks(watch, hub, world, clo
     watch()
     world.torch.add("v2.16.1")
     watch()
-    assert notices(hub) == [("Nothing new is built for gfx906, Python 3.10, ROCm 7.2", True)]
+    assert notices(hub) == [(f"Nothing new is built for gfx906, Python 3.10, ROCm {NIGHTLY}", True)]
     world.configure({"python": "3.10", "torch": "2.14"})
     assert (watch(), hub.issues[0].open) == (["running"], False)
 
@@ -186,8 +186,8 @@ def test_the_page_is_told_the_cause_a_withdrawal_and_what_is_unknown(watch, hub,
     watch()
     runner.passes(hub.dispatches[0])
     runner.fails(hub.dispatches[1], "a.cpp:1:1: error: no such thing\n")
-    hub.tags.add(f"{hub.releases[0].tag}-yanked")
-    hub.releases[0].body = with_banner(hub.releases[0].body, "Wrong numbers.")
+    hub.tags.add(f"{hub.builds[0].tag}-yanked")
+    hub.builds[0].body = with_banner(hub.builds[0].body, "Wrong numbers.")
     assert cells() == [
         ("withdrawn", "Wrong numbers."),
         ("failed", "a.cpp:1:1: error: no such thing. It waits for the maintainer."),
@@ -198,14 +198,14 @@ def test_the_page_is_told_the_cause_a_withdrawal_and_what_is_unknown(watch, hub,
 
 @pytest.mark.parametrize("private", [False, True])
 def test_a_deleted_runtime_gets_a_notice_with_the_way_out(relbot, watch, hub, runner, private):
-    hub.private, tag = private, runtime_tag("10.3.0a20261102", ["gfx900", "gfx906"], [])
-    runtime = hub.add_release(tag, {"runtime.json": b"{}"})
+    hub.private = private
     watch()
-    runner.passes(hub.dispatches[0], notes=f"[Its runtime]({hub.web}/releases/tag/{tag})\n")
+    runner.passes(hub.dispatches[0])
+    runtime, _ = hub.releases
     assert (watch(), hub.issues) == (["published"], [])
     hub.releases.remove(runtime)
     watch()
-    assert notices(hub) == [(f"{tag} is gone, and releases need it", True)]
+    assert notices(hub) == [(f"{runtime.tag} is gone, and releases need it", True)]
     assert relbot(*re.search(r"^relbot (dispatch .*)", hub.issues[0].body, re.MULTILINE)[1].split()).code == 0
     hub.releases.append(runtime)
     watch()

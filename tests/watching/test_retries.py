@@ -9,7 +9,7 @@ import pytest
 from relbot.errors import BuildError, CheckError, MachineError
 from relbot.model.markers import FailureMarker
 from tests.support.github_standin.state import BOT
-from tests.watching.conftest import NETWORK_LOG
+from tests.watching.conftest import NETWORK_LOG, OWN_ROCM
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
@@ -78,7 +78,6 @@ def test_a_pause_cannot_repeat_in_silence(watch, hub, runner, clock):
     ("target", "sections", "rule", "restarts"),
     [
         ({"gpu-test": False}, {}, None, True),
-        ({"rocm-path": "/opt/mine"}, {}, None, True),
         ({"runs-on": "other"}, {}, None, True),
         ({}, {"build": {"jobs": 2}}, None, True),
         ({}, {"relbot-source": "git+https://example.org/relbot@" + "1" * 40}, None, True),
@@ -97,6 +96,17 @@ def test_a_pushed_setting_restarts_a_held_build(watch, hub, runner, world, targe
     if restarts:
         runner.stops(hub.dispatches[1], "verify", CheckError("matmul gave wrong numbers."))
         assert (watch(), len(hub.issues)) == (["failed"], 1)
+
+
+def test_a_pushed_rocm_path_restarts_a_held_build(watch, hub, runner, world):
+    world.configure(OWN_ROCM)
+    watch()
+    runner.stops(hub.dispatches[0], "verify", CheckError("matmul gave wrong numbers."))
+    assert watch() == ["failed"]
+    world.configure(OWN_ROCM | {"rocm-path": "/opt/mine"})
+    assert watch() == ["running"]
+    runner.stops(hub.dispatches[1], "verify", CheckError("matmul gave wrong numbers."))
+    assert (watch(), len(hub.issues)) == (["failed"], 1)
 
 
 def test_a_pushed_fix_restarts_a_failing_preview_within_its_week(watch, hub, runner, world):
@@ -204,7 +214,7 @@ def test_a_locked_issue_is_closed_with_the_reason_in_its_text(watch, hub, runner
 def test_issues_and_notices_mention_the_maintainer(watch, hub, runner, world, sections, person, last_line):
     hub.owner_is_person = person
     world.configure(**sections)
-    world.rocm.add("therock-10.0")
+    world.amd.release("10.4.0a20261219", "gfx906")
     watch()
     runner.fails(hub.dispatches[0])
     mentions = [[line for line in issue.body.splitlines() if "@" in line] for issue in hub.issues]
@@ -229,7 +239,7 @@ def test_a_compile_error_says_how_to_open_its_tree_and_as_whom(watch, hub, runne
 
 
 def test_a_failure_in_a_container_says_how_to_enter_it(watch, hub, runner, world):
-    world.configure({"toolchain": "container", "image": "acme/rocm:7.2"})
+    world.configure(OWN_ROCM | {"toolchain": "container", "image": "acme/rocm:7.2"})
     watch()
     runner.fails(hub.dispatches[0], user="root", work_dir="/var/cache/relbot/work")
     before, _, after = hub.issues[0].body.partition("### Mend it")

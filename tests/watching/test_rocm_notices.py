@@ -10,13 +10,12 @@ from relbot.planning.planner import Planner
 from relbot.planning.toolchains import known_shortfall
 from relbot.reporting.rocm_notices import rocm_notices
 from relbot.upstream import index
-from tests.support.sdk import NIGHTLY, SdkIndex
+from tests.support.sdk import NIGHTLY
 
 
 @pytest.fixture
-def amd():
-    with SdkIndex() as served:
-        yield served.release("10.2.0", "gfx1010").release(NIGHTLY, "gfx906")
+def amd(world):
+    return world.amd
 
 
 @pytest.fixture
@@ -24,7 +23,7 @@ def planner(world, amd, monkeypatch):
     monkeypatch.setattr(index, "LISTING_MAX_AGE", 0)
 
     def of(**target):
-        world.configure(target, upstream={"rocm-index": amd.url})
+        world.configure(target)
         return Planner(loading.load(None), date(2026, 12, 25))
 
     return of
@@ -65,7 +64,7 @@ def test_the_advice_for_a_new_rocm_works_for_the_card(world, planner):
     assert "latest" not in body and "install ROCm" not in body
     advised = planner(**dict(re.findall(r'`(toolchain|rocm): "?([\w.]+)"?`', body)))
     assert advised.draft(advised.configured[0], advised.requested(None)).plan.toolchain.rocm == NIGHTLY
-    assert 'write `rocm: "10.1"`' in told(planner(arch="gfx1010"))["rocm-10.1"]
+    assert 'write `rocm: "10.1"`' in told(planner(arch="gfx1010", rocm="7.2"))["rocm-10.1"]
     assert "toolchain: pip" not in told(planner(arch="gfx803", rocm="6.4"))["rocm-10.1"]
 
 
@@ -84,7 +83,7 @@ def test_an_index_that_is_down_only_warns(planner, amd, capfd):
         ({"arch": "gfx803", "toolchain": "pip", "rocm": "latest"}, "has no packages for gfx803"),
         ({"toolchain": "pip", "rocm": NIGHTLY}, None),
         ({"rocm": "6.4", "runtime": "wheel"}, None),
-        ({"arch": "gfx1100"}, None),
+        ({"arch": "gfx1100", "rocm": "7.2"}, None),
         ({"arch": "cpu"}, None),
     ],
 )

@@ -3,6 +3,8 @@ from datetime import timedelta
 import pytest
 
 from tests.support.github_standin.state import now
+from tests.support.sdk import NIGHTLY
+from tests.watching.conftest import OWN_ROCM
 
 
 @pytest.fixture(autouse=True)
@@ -18,18 +20,19 @@ def test_a_due_build_is_started_once(watch, hub, runner):
         "arch": "gfx906",
         "python": "3.12",
         "torch": "2.16.0",
-        "rocm": "7.2",
+        "rocm": NIGHTLY,
         "os": "linux",
         "tag": dispatch.run.title,
         "rebuild": "false",
     }
     runner.passes(dispatch)
-    assert (watch(), hub.tags, len(hub.dispatches)) == (["published"], {dispatch.inputs["tag"]}, 1)
+    assert (watch(), len(hub.dispatches)) == (["published"], 1)
+    assert [release.tag for release in hub.builds] == [dispatch.inputs["tag"]]
 
 
 def test_a_dry_run_writes_nothing(watch, hub, world):
-    world.rocm.add("therock-10.0")
-    hub.add_run("torch2.15.0-rocm7.2-gfx906-cp312-r1-00000000", conclusion="cancelled")
+    world.amd.release("10.4.0a20261219", "gfx906")
+    hub.add_run("torch2.15.0-rocm10.3-gfx906-cp312-r1-00000000", conclusion="cancelled")
     assert watch("--dry-run") == ["due"]
     assert {request.method for request in hub.requests} == {"GET"}
 
@@ -68,7 +71,7 @@ def test_a_run_from_the_form_leaves_a_build_to_the_older_run(relbot, watch, hub,
 
 
 def test_targets_whose_labels_fit_one_machine_share_its_queue(watch, world):
-    targets = [{}, {"arch": ["gfx900", "gfx906"]}, {"rocm": "7.1", "runs-on": ["self-hosted", "GFX906"]}]
+    targets = [{}, {"arch": ["gfx900", "gfx906"]}, OWN_ROCM | {"runs-on": ["self-hosted", "GFX906"]}]
     world.configure(*targets, {"arch": "cpu"})
     assert watch() == ["running", "running", "due", "running"]
 
@@ -90,7 +93,7 @@ def test_an_extra_that_cannot_be_read_holds_back_no_main_wheel(watch, hub, world
     mirror(world.rocm.path)
     assert watch() == ["running"]
     runner.passes(hub.dispatches[1])
-    assert [b"bitsandbytes-0.50.1" in release.files["manifest.json"] for release in hub.releases] == [
+    assert [b"bitsandbytes-0.50.1" in release.files["manifest.json"] for release in hub.builds] == [
         False,
         True,
     ]
@@ -99,10 +102,10 @@ def test_an_extra_that_cannot_be_read_holds_back_no_main_wheel(watch, hub, world
 
 
 def test_a_deleted_release_lends_no_wheel_to_the_next(watch, hub, world, runner):
-    hub.tags.add("torch2.16.0-rocm7.2-gfx906-cp312-r1-00000000")
+    hub.tags.add("torch2.16.0-rocm10.3-gfx906-cp312-r1-00000000")
     watch()
     runner.passes(hub.dispatches[0])
-    assert "-r2-" in hub.releases[0].tag
+    assert "-r2-" in hub.builds[0].tag
 
 
 def test_one_refused_start_does_not_stop_the_next(watch, hub, world):
@@ -128,10 +131,13 @@ def test_an_idle_watch_makes_few_requests(relbot, watch, hub, world, monkeypatch
     hub.private = private
     hub.requests.clear()
     assert watch() == ["published"] * 2
-    assert len(hub.api_requests) <= 10
+    for_the_copy = [request for request in hub.api_requests if "/runtime-" in request.path]
+    assert len(for_the_copy) == 1  # the nightly's copy is looked for once, for both Pythons
+    assert len(hub.api_requests) - len(for_the_copy) <= 10
 
 
 def test_a_fixed_runner_is_told_of_a_new_rocm_once(watch, hub, world):
+    world.configure(OWN_ROCM)
     watch()
     assert hub.issues == []
     world.rocm.add("therock-10.0")
@@ -159,7 +165,7 @@ def test_status_shows_states_links_lag_and_the_schedule(relbot, watch, hub, worl
     watch()
     runner.passes(hub.dispatches[0])
     runner.fails(hub.dispatches[2])
-    hub.releases[0].published_at = now().replace(2026, 12, 19)
+    hub.builds[0].published_at = now().replace(2026, 12, 19)
     hub.workflows["relbot-watch.yml"] = "disabled_inactivity"
     builds = relbot("status", "--json").json["builds"]
     assert [build["state"] for build in builds] == [

@@ -1,4 +1,7 @@
-"""A year of real upstream history on the default settings, with outages and nobody at the keyboard."""
+"""A year of real upstream history on the stock config, with outages and nobody at the keyboard.
+
+A second target on the runner's own ROCm meets the year's new ROCm versions, and the end of Python 3.10.
+"""
 
 import json
 from collections import Counter
@@ -11,10 +14,13 @@ from relbot.model.manifest import Manifest
 from relbot.model.markers import FailureMarker
 from relbot.model.names import WATCH_WORKFLOW, ReleaseTag
 from tests.support.github_standin.state import now
+from tests.support.sdk import NIGHTLY
 from tests.support.upstream import RELEASES
+from tests.watching.conftest import OWN_ROCM
 from tests.watching.simulation import (
     DAY,
     FIRST_DAY,
+    NIGHTLY_EXPIRES,
     OUTAGES,
     TICK,
     Simulation,
@@ -39,7 +45,9 @@ WANTED = [
 
 
 def seeds(count, in_ci):
-    return [pytest.param(seed, marks=[pytest.mark.slow] * (seed > in_ci)) for seed in range(1, count + 1)]
+    """The seeds from 1 to `count`. Those after the first `in_ci` are marked slow."""
+    slow = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(in_ci + 1, count + 1)]
+    return [*range(1, in_ci + 1), *slow]
 
 
 @pytest.fixture
@@ -50,16 +58,17 @@ def sim(seed, relbot, hub, world, runner, clock, bare_environment, monkeypatch):
 
 @pytest.mark.parametrize("seed", seeds(20, in_ci=2))
 def test_every_wanted_build_is_published_once(sim, hub, world, record_property):
-    world.configure({}, {"arch": "gfx1010", "python": "3.10"})
+    world.configure({}, OWN_ROCM | {"python": "3.10"})
     deleted = live_a_year(sim)
 
-    plans = [Manifest.from_json(release.files["manifest.json"], release.tag).plan for release in hub.releases]
-    for arch, wanted in [("gfx906", WANTED), ("gfx1010", WANTED[:-2])]:  # torch 2.15 dropped Python 3.10
+    plans = [Manifest.from_json(release.files["manifest.json"], release.tag).plan for release in hub.builds]
+    for arch, wanted in [("gfx906", WANTED), ("gfx1030", WANTED[:-2])]:  # torch 2.15 dropped Python 3.10
         finals = [plan for plan in plans if plan.key.arch == arch and not plan.key.preview]
         assert [tuple(project.upstream_version for project in plan.projects) for plan in finals] == wanted
     rebuilt = [ReleaseTag.parse(deleted).key] if deleted else []
     assert [plan.key for plan in plans if plan.revision > 1] == rebuilt
     _previews_are_weekly([plan.key for plan in plans if plan.key.preview and plan.key.arch == "gfx906"])
+    _the_nightly_is_copied_once_and_outlives_amds(hub, plans)
     titles = [issue.title for issue in hub.issues]
     assert len(titles) == len(set(titles))
     failed = {ReleaseTag.parse(run.title).key.undated for run in hub.runs if run.conclusion != "success"}
@@ -69,7 +78,8 @@ def test_every_wanted_build_is_published_once(sim, hub, world, record_property):
     notices = {
         "ROCm 7.14 is out",
         "ROCm 10.0 is out",
-        "Nothing new is built for gfx1010, Python 3.10, ROCm 7.2",
+        "AMD's nightlies for gfx906 have reached ROCm 10.4",
+        "Nothing new is built for gfx1030, Python 3.10, ROCm 7.2",
     }
     assert notices <= set(titles)
     assert not [issue.title for issue in hub.issues if issue.open and FailureMarker.read(issue.body)]
@@ -100,7 +110,8 @@ def test_after_any_history_every_wanted_build_is_published_or_has_an_open_issue(
     def reconfigure():
         pythons = chance.sample(["3.10", "3.12", "3.13"], chance.randint(1, 2))
         first = {"python": pythons, "env": {"TRY": str(chance.randrange(2))}}
-        world.configure(first, *[{"arch": "gfx1010"}] * chance.randrange(2), publish={"pages": False})
+        targets = [first, {"arch": "gfx1010"}] if chance.randrange(2) else [first]
+        world.configure(*targets, publish={"pages": False})
 
     def cancel():
         for dispatch in sim.runner.waiting:
@@ -140,6 +151,14 @@ def test_after_any_history_every_wanted_build_is_published_or_has_an_open_issue(
         assert notices or failures, build
         # Only a fault of the recipe may outlast the healthy days.
         assert not any(FailureMarker.read(issue.body).transient for issue in failures), build
+
+
+def _the_nightly_is_copied_once_and_outlives_amds(hub, plans):
+    (copy,) = [release for release in hub.releases if release not in hub.builds]
+    first, *later = [plan for plan in plans if plan.key.arch == "gfx906"]
+    assert (first.toolchain.rocm, first.reused_runtime) == (NIGHTLY, None)
+    assert {plan.reused_runtime.tag for plan in later} == {copy.tag}
+    assert hub.published(str(later[-1].tag)).published_at > noon(NIGHTLY_EXPIRES)
 
 
 def _previews_are_weekly(keys):

@@ -4,7 +4,8 @@ from relbot.commands import init
 from relbot.config import loading
 from relbot.rehearsal import history
 from relbot.workflows.origin import Origin, from_clone
-from tests.workflows.repositories import ACTION, BUILD, LOCK, PLAIN, SOURCE, WATCH, snapshot, write
+from tests.support.sdk import RECOMMENDED, stock_keys
+from tests.workflows.repositories import ACTION, BUILD, LOCK, PLAIN, SOURCE, WATCH, load, snapshot, write
 
 ARGUMENTS = ("init", "--arch", "gfx906", "--python", "3.12")
 FORMS = [f".github/ISSUE_TEMPLATE/{name}.yml" for name in ("build-request", "problem-report")]
@@ -53,6 +54,13 @@ def test_a_named_rocm_is_the_runners_own_and_is_warned_of_if_it_lacks_the_card(r
         ("system", "7.2", "system")
     }
     assert outcome.err.count(f"ROCm 7.2 have no code for {arch}") == warned
+
+
+def test_the_fixtures_stock_keys_are_what_it_writes(relbot, root):
+    gpus = [gpu for recommended_for in RECOMMENDED.values() for gpu in recommended_for]
+    assert relbot("init", *(f"--arch={gpu}" for gpu in gpus), "--python", "3.12").code == 0
+    written = load(root / ".github/relbot.yml")["targets"]
+    assert written == [{"arch": gpu, "python": ["3.12"], **stock_keys(gpu)} for gpu in gpus]
 
 
 def test_previews_are_for_the_first_python_only(relbot, root):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from relbot.model.markers import FailureMarker
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
+from relbot.model.runtime import RUNTIME_TAG_PREFIX
 
 TOKEN = "ghs_standin.writeToken0123456789abcdef"
 READ_TOKEN = "ghs_standin.readToken0123456789abcdef"
@@ -149,6 +150,11 @@ class State:
     @property
     def drafts(self):
         return [release for release in self.releases if release.draft]
+
+    @property
+    def builds(self):
+        """The releases of torch, without those that hold a runtime."""
+        return [release for release in self.releases if not release.tag.startswith(RUNTIME_TAG_PREFIX)]
 
     def published(self, tag):
         return next((one for one in self.releases if one.tag == tag and not one.draft), None)
