@@ -50,6 +50,11 @@ def ask(clone: Path, *arguments: str, env: Mapping[str, str] | None = None) -> s
     return result.stdout.strip() if result.ok else None
 
 
+def is_local(url: str) -> bool:
+    """Whether a repository's address is on this machine."""
+    return url.startswith("file:") or Path(url).is_absolute()
+
+
 def isolated_environment() -> dict[str, str]:
     """Returns an environment in which git has none of the user's settings, hooks or signing keys."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

@@ -1,4 +1,4 @@
-"""The table that names are matched against: the recipes' cards, and all that cards.yml adds.
+"""Builds the table that names are matched against: the recipes' cards, and all that cards.yml adds.
 
 It is plain data, so that the download page can carry it as JSON.
 """

@@ -46,7 +46,7 @@ class CardIndex:
         return match_card(self.table, name)
 
     def archs(self, names: Sequence[str]) -> tuple[str, ...]:
-        """The sorted architectures of all the GPUs that are named. One name may list several."""
+        """Returns the sorted architectures of all the GPUs that are named. One name may list several."""
         found = sorted({self._arch(part) for name in names for part in self._split(name)})
         if not found:
             raise UsageError("No GPU is named.", self._all())
@@ -58,7 +58,7 @@ class CardIndex:
         return tuple(found)
 
     def _split(self, name: str) -> list[str]:
-        """The GPUs of a list. The commas in an lspci line or a shop's title make no list."""
+        """Splits a list into its GPUs. The commas in an lspci line or a shop's title make no list."""
         if len(name) > _MAX_LENGTH:
             raise UsageError(f"A GPU's name is over {_MAX_LENGTH} characters long.", self._all())
         parts: list[str] = []

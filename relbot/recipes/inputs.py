@@ -1,4 +1,4 @@
-"""The patches and files that rules name, pinned by hash."""
+"""Reads the patches and files that rules name, pinned by hash."""
 
 import hashlib
 
@@ -23,7 +23,7 @@ def with_lf(content: bytes) -> bytes:
 
 
 def digest(content: bytes) -> str:
-    """A hash that ignores CRLF, since a plan made on Linux is carried out from a checkout on Windows."""
+    """Hashes a file, ignoring CRLF, since a plan made on Linux is carried out from a checkout on Windows."""
     return hashlib.sha256(with_lf(content)).hexdigest()
 
 

@@ -49,7 +49,7 @@ def _files(selections: Sequence[GpuRules], project: str, pins: Pins) -> tuple[Pl
 
 
 def kernels(selections: Sequence[GpuRules]) -> Kernels | None:
-    """The kernels that the GPUs lack. An archive is used only if all of them name it."""
+    """Returns the kernels that the GPUs lack. An archive is used only if all of them name it."""
     needs = {each.arch: rule.kernels for each in selections for _, rule in each.rules if rule.kernels}
     if not needs:
         return None
@@ -62,7 +62,7 @@ def kernels(selections: Sequence[GpuRules]) -> Kernels | None:
 
 
 def with_archive(recipe: Recipe, url: str, sha256: str) -> Kernels:
-    """The recipe's kernels, taken from the archive that a target names."""
+    """Returns the recipe's kernels, taken from the archive that a target names."""
     kernels = recipe.kernels or Kernels(archs=recipe.archs)
     return kernels.model_copy(update={"archive": archive(url, sha256)})
 

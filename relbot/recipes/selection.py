@@ -1,4 +1,4 @@
-"""The rules that apply to one GPU of a build."""
+"""Selects the rules that apply to one GPU of a build."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""A recipe as lines for a POSIX shell to evaluate, for someone who builds by hand."""
+"""Writes a recipe as lines for a POSIX shell to evaluate, for someone who builds by hand."""
 
 import re
 import shlex

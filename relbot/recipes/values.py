@@ -1,4 +1,4 @@
-"""The kinds of value in a recipe file. A ValueError holds a message, then a remedy."""
+"""Defines the kinds of value in a recipe file. A ValueError holds a message, then a remedy."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ _SWITCHES = {
 
 
 def meaning(value: str) -> str:
-    """What a value means to CMake, for which `0`, `OFF` and `false` are one."""
+    """Returns what a value means to CMake, for which `0`, `OFF` and `false` are one."""
     return _SWITCHES.get(value.lower(), value)
 
 

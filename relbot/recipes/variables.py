@@ -1,4 +1,4 @@
-"""A project's build variables, agreed among the GPUs that share the wheel."""
+"""Works out a project's build variables, agreed among the GPUs that share the wheel."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -44,11 +44,13 @@ def _set_by(selection: GpuRules, project: str) -> dict[str, str]:
 
 
 def _appended(selections: Sequence[GpuRules], project: str, env: Mapping[str, str]) -> dict[str, str]:
-    """The variables that rules append to: the value first, then each item once."""
+    """Returns the variables that rules append to: the value first, then each item once."""
     items: dict[str, list[str]] = {}
     for selection in selections:
         for rule in _by_rank([rule for _, rule in selection.of(project)]):
-            for name, more in rule.append.items() if rule.when.admits(env) else ():
+            if not rule.when.admits(env):
+                continue
+            for name, more in rule.append.items():
                 items.setdefault(name, [env.get(name, "")]).extend(map(selection.fill, more))
     separators = {name: value for selection in selections for name, value in selection.separators.items()}
     return {

@@ -1,9 +1,9 @@
 """Reads the vision and audio that AMD's fork of PyTorch pins in its `related_commits` file."""
 
 import re
-from pathlib import Path
 
 from relbot.errors import RemoteError
+from relbot.git import is_local
 from relbot.model.names import AUDIO, VISION
 from relbot.model.plan import GitSource
 from relbot.upstream import git
@@ -34,8 +34,4 @@ def related_commits(torch: GitSource) -> dict[str, GitSource]:
 
 def _may_point_at(fork: str, origin: str) -> bool:
     """Whether the fork may pin `origin`. Only a repository on this machine may name another one on it."""
-    return origin.startswith(("https://", "http://")) or (_is_local(fork) and _is_local(origin))
-
-
-def _is_local(url: str) -> bool:
-    return url.startswith("file://") or Path(url).is_absolute()
+    return origin.startswith(("https://", "http://")) or (is_local(fork) and is_local(origin))

@@ -5,8 +5,8 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
-from relbot import disk, host
-from relbot.building.sources.mirrors import Mirrors, is_local, object_format
+from relbot import disk, git, host
+from relbot.building.sources.mirrors import Mirrors, object_format
 from relbot.errors import BuildError
 
 _PARALLEL = 8
@@ -97,7 +97,7 @@ def _submodules(mirrors: Mirrors, parent: _Module) -> list[_Module]:
 
 def _refuse_odd(parent: _Module, path: str, url: str) -> None:
     remedy = "Correct its .gitmodules, or choose another source."
-    if is_local(url) and not is_local(parent.url):
+    if git.is_local(url) and not git.is_local(parent.url):
         raise BuildError(f"The submodule {path} of {parent.url} names a path on this machine.", remedy)
     if parent.depth >= _DEEPEST:
         raise BuildError(f"The submodules of {parent.url} are nested more than {_DEEPEST} deep.", remedy)

@@ -23,10 +23,6 @@ _ONLY_BY_REF = re.compile(r"unadvertised object|not our ref|does not support sha
 _T = TypeVar("_T")
 
 
-def is_local(url: str) -> bool:
-    return url.startswith("file:") or Path(url).is_absolute()
-
-
 class Mirrors:
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self._folder = folder
@@ -96,7 +92,7 @@ class Mirrors:
 
     def _fetch_with_retries(self, mirror: Path, url: str, commit: str) -> None:
         console.detail(f"Fetching {commit[:12]} from {url}")
-        pauses = [] if is_local(url) else list(PAUSES)
+        pauses = [] if git.is_local(url) else list(PAUSES)
         while not (result := self._fetch(mirror, url, commit)).ok:
             reason = text.one_line(result.stderr)
             if "No space left on device" in reason:
