@@ -48,7 +48,7 @@ def command(store):
 
 def without_start_up(store):
     folder = FolderStore(store)
-    build_site(folder, store / "site", catalogue=RECIPES, site_url=folder.site_url)
+    build_site(folder, store / "site", recipes=RECIPES, site_url=folder.site_url)
 
 
 def cpu_seconds():

@@ -12,7 +12,7 @@ from relbot.model.manifest import Failure, Manifest
 from relbot.model.markers import FailureMarker, NoticeMarker
 from relbot.model.plan import Plan
 from relbot.model.receipt import Receipt
-from relbot.model.yank import yank_reason
+from relbot.model.release_markers import yank_reason
 from relbot.planning.history import read_history
 from relbot.recipes.schema import RecipeFile
 from relbot.stores.folder import FolderStore, IssueRecord, ReleaseRecord, StoreRecord

@@ -9,11 +9,11 @@ from relbot.config import loading
 from relbot.config.loading import Repository
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
+from relbot.flow.readme import find_readme, with_markers
 from relbot.model import spelling
 from relbot.planning.targets import configured_targets
 from relbot.readiness import checkout, toolchains
 from relbot.recipes.catalogue import Recipes
-from relbot.reporting import front_page
 from relbot.workflows import scaffold, source
 from relbot.workflows.origin import Origin, find_origin
 
@@ -62,11 +62,11 @@ def _repository_root(start: Path) -> Path:
 
 
 def _mark_readme(root: Path) -> None:
-    readme = front_page.find_readme(root)
+    readme = find_readme(root)
     try:
         if readme.is_symlink() if readme else any(path.stem.lower() == "readme" for path in root.iterdir()):
             raise ValueError  # a new README.md would hide it, and the watch cannot commit through a link
-        marked = front_page.with_markers(readme.read_bytes().decode() if readme else "")
+        marked = with_markers(readme.read_bytes().decode() if readme else "")
     except ValueError:
         console.warn("The README is not a plain Markdown file in UTF-8, so it gets no table of wheels.")
         return

@@ -4,13 +4,13 @@ import argparse
 from pathlib import Path
 
 from relbot import console, host, text
-from relbot.client.install import cautions, guard, offline, projects, pyproject, sources
+from relbot.client.install import guard, machine_warnings, offline, projects, pyproject, sources
 from relbot.client.install.choosing import choose, choose_among, named_releases, ruled_out
 from relbot.client.install.installers import package_manager
-from relbot.client.install.needs import find_needs
 from relbot.client.install.pipeline import Installation, install, keep_in_project
 from relbot.client.install.projects import Project
 from relbot.client.install.sources import ReleaseSource
+from relbot.client.install.target_machine import describe_machine
 from relbot.commands import options
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
@@ -64,8 +64,8 @@ def run(args: argparse.Namespace) -> None:
     project = projects.find_project(Path.cwd())
     interpreter = describe(projects.find_python(args.python, project))
     manager = package_manager(interpreter, args.installer)
-    order = _order(args, recipes, interpreter)
-    _show(order, args.download or interpreter.prefix)
+    installation = _plan_installation(args, recipes, interpreter)
+    _show(installation, args.download or interpreter.prefix)
     elsewhere = project and project.environment and not project.owns(interpreter.prefix)
     if project and elsewhere and not (args.python or args.download):
         console.warn(
@@ -74,21 +74,21 @@ def run(args: argparse.Namespace) -> None:
         )
     project = project if project and project.owns(interpreter.prefix) else None
     if args.download and not args.dry_run:
-        offline.make_folder(order, args.download.absolute())
-        _conclude_download(order, args.download)
+        offline.make_folder(installation, args.download.absolute())
+        _conclude_download(installation, args.download)
     elif not args.dry_run:
         _confirm_outside_environment(interpreter, args.yes)
         constraint = _wants_constraint(args, interpreter, project)
-        receipt = install(order, manager, constraint=constraint, in_project=project is not None)
+        receipt = install(installation, manager, constraint=constraint)
         if project:
-            _offer_entries(args, order, project, receipt)
+            _offer_entries(args, installation, project, receipt)
         _conclude(receipt, interpreter, project)
     if not args.download:  # which is for another machine
-        for caution in cautions.about_machine(
-            order.build, order.needs, _kernels_advice(recipes, order.build.key)
+        for warning in machine_warnings.about_machine(
+            installation.build, installation.machine, _kernels_advice(recipes, installation.build.key)
         ):
-            console.warn(caution)
-    console.emit(order.build.tag)
+            console.warn(warning)
+    console.emit(installation.build.tag)
 
 
 def _torch_version(word: str) -> str | None:
@@ -96,8 +96,8 @@ def _torch_version(word: str) -> str | None:
     return word if full_version_in(word) or tag_in(word) else options.torch_version(word)
 
 
-def _order(args: argparse.Namespace, recipes: Recipes, interpreter: Interpreter) -> Installation:
-    earlier, archs = _earlier(interpreter), _archs(recipes, args.arch)
+def _plan_installation(args: argparse.Namespace, recipes: Recipes, interpreter: Interpreter) -> Installation:
+    earlier, archs = _earlier_receipt(interpreter), _archs(recipes, args.arch)
     source = _source(args, earlier)
     named = _named_release(args) or _kept_release(args, archs, source, earlier)
     named = None if named == LATEST else named
@@ -105,13 +105,15 @@ def _order(args: argparse.Namespace, recipes: Recipes, interpreter: Interpreter)
     if source.folder and not tags:  # it holds no other
         tags = list(source.ledger.published)
     torch = None if named else args.torch
-    needs = find_needs(interpreter, archs, args.rocm, torch, without_gpu=tags[0].key.archs if tags else ())
-    console.log(f"Looking at {source.name} for {needs}.")
+    machine = describe_machine(
+        interpreter, archs, args.rocm, torch, without_gpu=tags[0].key.archs if tags else ()
+    )
+    console.log(f"Looking at {source.name} for {machine}.")
     if tags:
-        build = choose_among(tags, source, needs)
+        build = choose_among(tags, source, machine)
     else:
-        build = choose(source, needs, {gpu.arch: gpu.official_wheel for gpu in recipes.gpus()})
-    return Installation(build, needs, source, args.extras, earlier, pinned=bool(named))
+        build = choose(source, machine, {gpu.arch: gpu.official_wheel for gpu in recipes.gpus()})
+    return Installation(build, machine, source, args.extras, earlier, pinned=bool(named))
 
 
 def _named_release(args: argparse.Namespace) -> str | None:
@@ -149,7 +151,7 @@ def _archs(recipes: Recipes, named: str) -> tuple[str, ...]:
             raise unknown from None
 
 
-def _earlier(interpreter: Interpreter) -> Receipt | None:
+def _earlier_receipt(interpreter: Interpreter) -> Receipt | None:
     try:
         return Receipt.find(interpreter.prefix)
     except UsageError as problem:
@@ -172,30 +174,32 @@ def _source(args: argparse.Namespace, earlier: Receipt | None) -> ReleaseSource:
         raise UsageError("Cannot tell where the builds are published.", sources.REMEDY) from None
 
 
-def _show(order: Installation, destination: Path) -> None:
-    build, interpreter = order.build, order.needs.interpreter
+def _show(installation: Installation, destination: Path) -> None:
+    build, interpreter = installation.build, installation.machine.interpreter
     installing = destination == interpreter.prefix
     lines = [f"{build.key.title}, into {destination}:"]
-    for project, version in (order.versions | order.other_versions).items():
-        old = interpreter.installed.get(project) if installing else None
-        note = "" if old is None else " (already there)" if old == version else f" (replaces {old})"
-        lines.append(f"  {project} {version}{note}")
-    lines += [f"  {build.sdk_requirement}, from {build.unpackaged_sdk.index}"] if build.unpackaged_sdk else []
-    lines += [f"  rocBLAS kernels ({build.unpackaged_kernels.name})"] if build.unpackaged_kernels else []
+    for project, version in (installation.versions | installation.other_versions).items():
+        line = f"  {project} {version}"
+        if installing and (old := interpreter.installed.get(project)):
+            line += " (already there)" if old == version else f" (replaces {old})"
+        lines.append(line)
     lines += [f"  {name}={value} whenever this Python runs" for name, value in build.runtime_env.items()]
-    if size := sum(file.size for file in (order.downloads if installing else order.packages)):
+    if size := sum(
+        file.size for file in (installation.new_packages if installing else installation.packages)
+    ):
         lines.append(f"Download: {text.megabytes(size)}, and the packages that torch requires.")
-    if optional := [wheel.project for wheel in build.extra_wheels if wheel not in order.packages]:
+    if optional := [wheel.project for wheel in build.extra_wheels if wheel not in installation.packages]:
         lines.append(f"--extras would add {', '.join(optional)}.")
-    lines += [f"Tested on {text.one_line(build.tested_on)}."] if build.tested_on else []
+    if build.tested_on:
+        lines.append(f"Tested on {text.one_line(build.tested_on)}.")
     lines.append(f"Notes: {build.url}")
     lines += [f"  - {text.one_line(note)}" for note in build.notes]
     if build.official_wheel:
         advice = official_advice(text.one_line(build.official_wheel))
         lines.append(f"An official wheel may serve you better: {advice}")
     console.log("\n".join(lines))
-    for caution in cautions.about_build(build, order.needs):
-        console.warn(text.one_line(caution))
+    for warning in machine_warnings.about_build(build, installation.machine, for_this_machine=installing):
+        console.warn(text.one_line(warning))
 
 
 def _confirm_outside_environment(interpreter: Interpreter, yes: bool) -> None:
@@ -212,27 +216,29 @@ def _wants_constraint(args: argparse.Namespace, interpreter: Interpreter, projec
     if args.constraint is not None:
         return bool(args.constraint)
     question = "A later `pip install` can replace this torch with the CUDA one. Prevent that?"
-    return args.yes or guard.guarded(interpreter) or (not project and console.ask(question, default=True))
+    return args.yes or guard.is_active(interpreter) or (not project and console.ask(question, default=True))
 
 
-def _offer_entries(args: argparse.Namespace, order: Installation, project: Project, receipt: Receipt) -> None:
+def _offer_entries(
+    args: argparse.Namespace, installation: Installation, project: Project, receipt: Receipt
+) -> None:
     """Shows what keeps the build through the project's next sync, and writes it if the user agrees."""
     threat = f"The next sync of this {project.tool} project will replace this torch"
-    if order.source.needs_token(order.build):
+    if installation.source.needs_token(installation.build):
         console.warn(
             f"{threat}, and {project.tool} cannot fetch from a private repository's releases. "
             "Run this again with `--download DIR`, then install from DIR."
         )
         return
-    entries = pyproject.entries_for(project, order.build, order.packages)
-    if pyproject.holds(project.file, entries, order.build.key):
+    entries = pyproject.entries_for(project, installation.build, installation.packages)
+    if pyproject.holds(project.file, entries, installation.build.key):
         return
     if not args.pyproject:
         console.log(f"{threat}, unless {project.file} has these entries:\n\n{entries}\n")
     # The file is the user's own and usually tracked, so a script's --yes is no leave to edit it.
     asks = args.pyproject is None and not args.yes
     if args.pyproject or (asks and console.ask("Add them?", default=True)):
-        keep_in_project(project, entries, receipt, order.needs.interpreter.prefix)
+        keep_in_project(project, entries, receipt, installation.machine.interpreter.prefix)
         console.log(f"{project.file} now names these wheels. Run `{_AFTER_EDITING[project.tool]}`.")
     else:
         console.log("The file was not changed. To add them, run this again with `--pyproject`.")
@@ -247,11 +253,11 @@ def _conclude(receipt: Receipt, interpreter: Interpreter, project: Project | Non
     console.log(f"Installed. To check it, run: relbot doctor --python {host.quote(interpreter.path)}")
 
 
-def _conclude_download(order: Installation, folder: Path) -> None:
-    command = f"relbot install {host.quote(folder)}"
-    if order.build.installs_in_one_line:
-        command = f"python -m pip install -r {host.quote(folder / 'requirements.txt')}"
-    console.log(f"Saved. With Python {order.build.key.python} and no network, this installs it: {command}")
+def _conclude_download(installation: Installation, folder: Path) -> None:
+    command = f"python -m pip install -r {host.quote(folder / 'requirements.txt')}"
+    console.log(
+        f"Saved. With Python {installation.build.key.python} and no network, this installs it: {command}"
+    )
 
 
 def _kernels_advice(recipes: Recipes, key: BuildKey) -> str:

@@ -56,4 +56,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _remark(build: MatrixRow, lag: int | None) -> str:
-    return build.reason if lag is None else f"Lag {lag} day{'s' * (lag != 1)}. {build.reason}"
+    if lag is None:
+        return build.reason
+    return f"Lag {lag} {'day' if lag == 1 else 'days'}. {build.reason}"

@@ -33,7 +33,8 @@ def run(args: argparse.Namespace) -> None:
     lines = [f"{name} {interpreter.installed[name]}" for name in found.projects]
     lines += [f"relbot's own files, such as {FOLDER}"]
     edited = receipt.project.path(interpreter.prefix) if receipt and receipt.project else None
-    lines += [f"relbot's entries in {edited}"] if edited else []
+    if edited:
+        lines.append(f"relbot's entries in {edited}")
     console.log("\n  ".join([f"To remove from {interpreter.prefix}:", *lines]))
     if args.dry_run:
         return

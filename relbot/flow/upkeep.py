@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from relbot import console
 from relbot.config.loading import Repository
 from relbot.errors import RelbotError
+from relbot.flow import readme
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.presentation.site.live import last_catalogue
 from relbot.publish import later_notes
-from relbot.reporting import failures, front_page, watch_notices
+from relbot.reporting import failures, watch_notices
 from relbot.reporting.issues import IssueWriter
 from relbot.reporting.notices import Noticeboard
 from relbot.reporting.rocm_notices import rocm_notices
@@ -114,7 +115,7 @@ class Upkeep:
 
     def needs_refresh(self, matrix: Matrix, builds: Sequence[MatrixRow]) -> bool:
         with self.chore():
-            return bool(_with_stale_notes(builds) or front_page.pending_update(self._root, matrix, builds))
+            return bool(_with_stale_notes(builds) or readme.pending_update(self._root, matrix, builds))
         return False
 
     def refresh_notes(self, builds: Sequence[MatrixRow]) -> None:
@@ -125,16 +126,16 @@ class Upkeep:
                 elif build.plan:
                     later_notes.refresh(self._store, str(build.tag), build.plan.advice)
 
-    def refresh_front_page(self, matrix: Matrix, builds: Sequence[MatrixRow]) -> None:
+    def refresh_readme(self, matrix: Matrix, builds: Sequence[MatrixRow]) -> None:
         with self.chore():
-            update, branch = front_page.pending_update(self._root, matrix, builds), self._store.default_branch
+            update, branch = readme.pending_update(self._root, matrix, builds), self._store.default_branch
             if update is None or branch is None:
                 return
             if self._dry_run:
                 console.log(f"Would commit this table to {update.path}:\n\n{update.table}")
                 return
             try:
-                if branch.update_file(update.path, update.apply, front_page.COMMIT_MESSAGE):
+                if branch.update_file(update.path, update.apply, readme.COMMIT_MESSAGE):
                     console.log(f"Committed the new table to {update.path}.")
             except ProtectedBranchError as refusal:
                 console.warn(refusal.message)

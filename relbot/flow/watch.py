@@ -48,7 +48,7 @@ def refresh(repository: Repository, store: Store, *, dry_run: bool = False) -> W
     upkeep = Upkeep(repository, store, dry_run)
     matrix = open_matrix(repository, store)
     builds = matrix.wanted()
-    upkeep.refresh_front_page(matrix, builds)
+    upkeep.refresh_readme(matrix, builds)
     upkeep.refresh_notes(builds)
     return WatchResult(builds, False, upkeep.exit_code)
 

@@ -13,9 +13,9 @@ from relbot.model.runtime import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJ
 FOLDER = Path("share", "relbot")
 RECEIPT_PATH = FOLDER / "receipt.json"
 CONSTRAINTS_PATH = FOLDER / CONSTRAINTS_FILE
+# Where earlier versions put kernels and variables that came without a wheel. Both are only ever removed.
 KERNELS_PATH = FOLDER / "rocblas"
-# In site-packages. Python runs it at start-up, and it sets the variables that are not set already.
-STARTUP_FILE = "relbot-environment.pth"
+STARTUP_FILE = "relbot-environment.pth"  # in site-packages
 KERNELS_VARIABLE = "ROCBLAS_TENSILE_LIBPATH"
 OWN_PROJECTS = (RUNTIME_PROJECT, KERNELS_PROJECT, SETTINGS_PROJECT)
 
@@ -41,7 +41,7 @@ class Receipt(Stored):
     release_url: str
     versions: dict[str, str]  # project -> the version installed, with its label
     requirements: Requirements = Field(default_factory=Requirements)
-    runtime_env: dict[str, str] = {}  # set by the settings wheel, or by STARTUP_FILE
+    runtime_env: dict[str, str] = {}  # set by the settings wheel
     # KERNELS_PATH and CONSTRAINTS_PATH, if they are in use, under the prefix at the time of installing.
     kernels: str | None = None
     constraints: str | None = None

@@ -8,9 +8,9 @@ from functools import cached_property
 from relbot.errors import RelbotError
 from relbot.model.names import AUDIO, TORCH, VISION, BuildKey, ReleaseTag
 from relbot.model.plan import Plan
+from relbot.model.release_markers import yank_reason
 from relbot.model.spelling import LATEST
 from relbot.model.status import Cell, CellState, State
-from relbot.model.yank import yank_reason
 from relbot.planning import retries, wanted
 from relbot.planning.history import Failing, History
 from relbot.planning.planner import Planner
@@ -60,7 +60,7 @@ class MatrixRow:
         state: CellState = self.state
         reason, url = self.reason, self.url
         if self.withdrawn:
-            state, reason = "withdrawn", (self.release and yank_reason(self.release.body)) or reason
+            state, reason = "yanked", (self.release and yank_reason(self.release.body)) or reason
         elif self.fault:
             state = "unknown"
         elif self.failing and self.state != "running":

@@ -4,20 +4,20 @@ from packaging.version import Version
 
 from relbot import console
 from relbot.errors import CheckError
-from relbot.model import addenda
-from relbot.model.catalogue import newness
+from relbot.model import release_markers
 from relbot.model.manifest import Artifact, Manifest
 from relbot.model.names import YANKED_SUFFIX, BuildKey, Ledger, ReleaseTag
 from relbot.model.runtime import Package
 from relbot.net import NotFoundError
 from relbot.planning.releases import Releases
+from relbot.presentation.notes import additions
+from relbot.presentation.ranking import has_best_torch, newness
 from relbot.publish.assets import published_hashes
 from relbot.stores.base import Store
 
 
-def is_latest(key: BuildKey, ledger: Ledger) -> bool:
-    standing = (tag.key for tag in ledger.published if tag not in ledger.yanked and not tag.key.preview)
-    return not key.preview and all(Version(other.torch) <= Version(key.torch) for other in standing)
+def is_latest(tag: ReleaseTag, ledger: Ledger) -> bool:
+    return has_best_torch(tag, set(ledger.published) - ledger.yanked)
 
 
 def check_file_names(store: Store, manifest: Manifest, ledger: Ledger, cleared: Ledger | None = None) -> None:
@@ -80,7 +80,7 @@ def point_to_successor(tag: ReleaseTag, ledger: Ledger, store: Store) -> None:
     if any(other.revision > tag.revision for other in revisions):
         return
     for release in filter(None, (store.release(str(other)) for other in revisions)):
-        body = addenda.with_successor(release.body, tag.revision, store.release_url(str(tag)))
+        body = additions.with_successor(release.body, tag.revision, store.release_url(str(tag)))
         if body != release.body:
             store.edit_notes(release.tag, release.title, body)
 
@@ -100,7 +100,9 @@ def prune_previews(key: BuildKey, keep: int, store: Store) -> None:
         if not _is_superseded(tag, ledger):
             continue
         store.delete_release(str(tag))
-        for marker in sorted(tags & {f"{tag}{YANKED_SUFFIX}", *addenda.notes_tags(tags).get(str(tag), ())}):
+        for marker in sorted(
+            tags & {f"{tag}{YANKED_SUFFIX}", *release_markers.notes_tags(tags).get(str(tag), ())}
+        ):
             store.remove_tag(marker)
         console.log(f"Deleted the superseded preview {tag}.")
 

@@ -1,14 +1,21 @@
 """Brings a note that was added to a recipe into the releases that were published without it."""
 
-from relbot import console
-from relbot.model import addenda
+from relbot import console, text
+from relbot.model import release_markers
+from relbot.model.names import ReleaseTag
 from relbot.model.recipe import Advice
+from relbot.model.release_markers import ReleaseMarker
+from relbot.presentation.notes import additions
+from relbot.publish.history import manifest_of
 from relbot.stores.base import Release, Store
+
+_MAX_NOTES, _MAX_CHARACTERS = 10, 1000
 
 
 def are_stale(release: Release, advice: Advice) -> bool:
     """Whether `refresh` would change the release. It makes no request."""
-    return _wanted(release, advice) != addenda.later_notes(release.body)
+    marker = ReleaseMarker.read(release.body)
+    return marker is None or _missing(marker, advice) != release_markers.later_notes(release.body)
 
 
 def refresh(store: Store, tag: str, advice: Advice) -> None:
@@ -16,17 +23,25 @@ def refresh(store: Store, tag: str, advice: Advice) -> None:
     release = store.release(tag)
     if release is None or not are_stale(release, advice):
         return
-    notes = _wanted(release, advice)
-    wanted = [addenda.notes_tag(tag, notes)] if notes else []
+    marker = ReleaseMarker.read(release.body) or _marker_from_manifest(store, tag)
+    notes = _missing(marker, advice)
+    wanted = [release_markers.notes_tag(tag, notes)] if notes else []
     # The body comes last: while it is stale, the next watch finishes what an interrupted one began.
     for name in wanted:
         store.add_tag(name)
-    for name in addenda.notes_tags(store.tags()).get(tag, ()):
+    for name in release_markers.notes_tags(store.tags()).get(tag, ()):
         if name not in wanted:
             store.remove_tag(name)
-    store.edit_notes(tag, release.title, addenda.with_later_notes(release.body, notes))
+    body = additions.with_release_marker(release.body, marker)
+    store.edit_notes(tag, release.title, additions.with_later_notes(body, notes))
     console.log(f"Brought the notes of {tag} up to date.")
 
 
-def _wanted(release: Release, advice: Advice) -> tuple[str, ...]:
-    return addenda.missing_notes(release.body, (note.text for note in advice.notes))
+def _marker_from_manifest(store: Store, tag: str) -> ReleaseMarker:
+    manifest = manifest_of(ReleaseTag.parse(tag), store)
+    return ReleaseMarker.of(manifest) if manifest else ReleaseMarker()
+
+
+def _missing(marker: ReleaseMarker, advice: Advice) -> tuple[str, ...]:
+    missing = [note.text for note in advice.notes if not marker.has(note)]
+    return tuple(text.shorten(text.one_line(note), _MAX_CHARACTERS) for note in missing[:_MAX_NOTES])

@@ -15,7 +15,7 @@ from relbot.model.names import FAILURE_FILE, MANIFEST_FILE, Ledger
 from relbot.model.plan import Plan
 from relbot.model.runtime import SETTINGS_PROJECT
 from relbot.presentation.notes.commands import public_relbot, reachable_relbot
-from relbot.presentation.notes.release import Surroundings, render_notes
+from relbot.presentation.notes.release import ReleaseContext, render_notes
 from relbot.publish import assets, history, intake, private_index, runtime_release, wheels
 from relbot.startup import settings_wheel
 from relbot.stores.base import NewRelease, Release, Store
@@ -64,16 +64,16 @@ def _publish(
     _check_kind(plan, store, dry_run)
     metadata = wheels.check_wheels(dist, manifest)
     ledger = Ledger.from_tags(store.tags())
-    surroundings = _surroundings(plan, ledger, store, config, root)
+    context = _release_context(plan, ledger, store, config, root)
     files = [dist / file.name for file in manifest.artifacts] + [
         dist / file.name for file in manifest.support
     ]
-    if _leaves_variables_behind(manifest, surroundings.last_revision):
+    if _leaves_variables_behind(manifest, context.last_revision):
         empty = settings_wheel.write(plan, scratch)
         manifest = manifest.model_copy(update={"support": (*manifest.support, empty)})
         files.append(scratch / empty.name)
     build = as_build(manifest, store)
-    notes = render_notes(manifest, build, surroundings)
+    notes = render_notes(manifest, build, context)
     files += assets.write_assets(scratch, manifest, build, notes, metadata)
     draft = NewRelease(build.tag, _title(plan), notes, plan.key.preview, False, tuple(files))
     if plan.rehearsal == store.rehearsal:
@@ -105,13 +105,13 @@ def _title(plan: Plan) -> str:
     return plan.key.title + (f" (revision {plan.revision})" if plan.revision > 1 else "")
 
 
-def _surroundings(
+def _release_context(
     plan: Plan, ledger: Ledger, store: Store, config: Config, root: Path | None
-) -> Surroundings:
+) -> ReleaseContext:
     manifest_of = cache(lambda tag: history.manifest_of(tag, store))
     site = config.publish.site_address(store.site_url)
     private, source = not store.is_public(), public_relbot(config.relbot_source, root, store.url)
-    return Surroundings(
+    return ReleaseContext(
         repository_url=store.url,
         asset_url=lambda name: store.asset_url(str(plan.tag), name),
         site_url=site if config.publish.pages else None,
@@ -140,9 +140,9 @@ def _among_published(draft: NewRelease, manifest: Manifest, ledger: Ledger, stor
     after_upload = cache(lambda: Ledger.from_tags(store.tags()))
     return replace(
         draft,
-        latest=history.is_latest(manifest.plan.key, ledger),
+        latest=history.is_latest(manifest.plan.tag, ledger),
         last_check=lambda: history.check_file_names(store, manifest, after_upload(), cleared=ledger),
-        still_latest=lambda: history.is_latest(manifest.plan.key, after_upload()),
+        still_latest=lambda: history.is_latest(manifest.plan.tag, after_upload()),
     )
 
 

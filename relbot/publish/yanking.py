@@ -4,8 +4,9 @@ from difflib import get_close_matches
 
 from relbot import console, text
 from relbot.errors import UsageError
-from relbot.model import yank
 from relbot.model.names import YANKED_SUFFIX, Ledger
+from relbot.model.release_markers import MAX_YANK_REASON
+from relbot.presentation.notes import additions
 from relbot.stores.base import Release, Store
 from relbot.stores.builds import full_version_in, read_build, releases_with, tag_in
 
@@ -13,16 +14,16 @@ from relbot.stores.builds import full_version_in, read_build, releases_with, tag
 def withdraw(store: Store, named: str, reason: str, *, dry_run: bool = False) -> list[Release]:
     """Withdraws the release with that tag or address, or every release with that full version of torch."""
     reason = text.one_line(reason)
-    if not 0 < len(reason) <= yank.MAX_REASON:
+    if not 0 < len(reason) <= MAX_YANK_REASON:
         raise UsageError(
-            f"A withdrawal needs a reason of 1 to {yank.MAX_REASON} characters.",
+            f"A withdrawal needs a reason of 1 to {MAX_YANK_REASON} characters.",
             "Give --reason, with what goes wrong and what users should install in its place.",
         )
     releases = _find(store, named)
     for release in releases:
         if not dry_run:
             # The tag is what withdraws it, so it comes last: whoever sees the tag finds the reason.
-            _set_notes(store, release, yank.with_banner(release.body, reason))
+            _set_notes(store, release, additions.with_banner(release.body, reason))
             store.add_tag(release.tag + YANKED_SUFFIX)
         console.log(f"{'Would withdraw' if dry_run else 'Withdrew'} {release.tag}: {reason}")
     return releases
@@ -33,7 +34,7 @@ def restore(store: Store, named: str, *, dry_run: bool = False) -> list[Release]
     for release in releases:
         if not dry_run:
             store.remove_tag(release.tag + YANKED_SUFFIX)
-            _set_notes(store, release, yank.without_banner(release.body))
+            _set_notes(store, release, additions.without_banner(release.body))
         console.log(f"{'Would restore' if dry_run else 'Restored'} {release.tag}.")
     return releases
 

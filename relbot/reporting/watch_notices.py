@@ -1,7 +1,6 @@
 """Words a watch's notices. Each function looks for one kind of trouble."""
 
 import random
-import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 
@@ -11,7 +10,7 @@ from relbot import text
 from relbot.errors import RelbotError, RemoteError
 from relbot.model.catalogue import Catalogue
 from relbot.model.names import WATCH_WORKFLOW, ReleaseTag
-from relbot.model.runtime import RUNTIME_TAG_PREFIX
+from relbot.model.release_markers import ReleaseMarker
 from relbot.model.runtime_release import RUNTIME_FILE
 from relbot.net import NotFoundError
 from relbot.planning import schedule
@@ -30,7 +29,6 @@ PRIVATE_INDEX, FRONT_PAGE, RUNTIME, FAULT = "private-index-", "front-page", "del
 STALLED_AFTER = timedelta(days=14)
 SITE_LATE_AFTER = timedelta(days=2)
 FAULT_LASTS_AFTER = timedelta(days=3)
-_RUNTIME_TAG = re.compile(rf"{RUNTIME_TAG_PREFIX}rocm[\w.]+-[\w.]+-[0-9a-f]{{8}}\b")
 
 
 def idle_schedule(state: Schedule, today: date, repository_url: str) -> list[Notice]:
@@ -82,17 +80,17 @@ def missing_extras(matrix: Matrix, builds: Sequence[MatrixRow]) -> list[Notice]:
 def deleted_runtimes(matrix: Matrix, builds: Sequence[MatrixRow], told: Sequence[str]) -> list[Notice]:
     """The runtimes that wanted releases install from, and that are gone. `told` are the open notices' ids.
 
-    A release's notes name its runtime. They are at hand, and the runtime's tag may be gone too.
+    A release's marker names its runtime. That is at hand, and the runtime's tag may be gone too.
     """
     users: dict[str, list[MatrixRow]] = {}
     for build in builds:
-        if build.release and not build.withdrawn:
-            for tag in set(_RUNTIME_TAG.findall(build.release.body)):
+        if build.release and not build.withdrawn and (marker := ReleaseMarker.read(build.release.body)):
+            for tag in marker.runtime_releases:
                 users.setdefault(tag, []).append(build)
     # In a private repository every look costs quota, so one is drawn each time.
     looked_at = list(users) if not users or matrix.store.is_public() else [random.choice(list(users))]
     notices = [_runtime_gone(tag, users[tag], matrix) for tag in looked_at if _is_gone(tag, matrix.store)]
-    unseen = any(build.fault or (build.state == "published" and not build.release) for build in builds)
+    unseen = any(build.fault or (build.state == "published" and not _has_marker(build)) for build in builds)
     unknown = {name.removeprefix(RUNTIME) for name in told if unseen} | users.keys()
     return notices + [Notice.undecided(f"{RUNTIME}{tag}") for tag in unknown - set(looked_at)]
 
@@ -210,6 +208,10 @@ def _out_since(build: MatrixRow, matrix: Matrix) -> date | None:
         )
     except RemoteError:  # the next watch asks again
         return None
+
+
+def _has_marker(build: MatrixRow) -> bool:
+    return build.release is not None and ReleaseMarker.read(build.release.body) is not None
 
 
 def _is_gone(runtime: str, store: Store) -> bool:

@@ -10,11 +10,10 @@ from packaging.version import InvalidVersion, Version
 
 from relbot import text
 from relbot.errors import CheckError, RemoteError, UsageError
-from relbot.model import addenda
+from relbot.model import release_markers
 from relbot.model.catalogue import Build, Wheel
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, TORCH, YANKED_SUFFIX, Ledger, ReleaseTag
-from relbot.model.yank import yank_reason
 from relbot.net import NotFoundError
 from relbot.stores.base import Store
 
@@ -76,19 +75,20 @@ def with_sidecars(store: Store, build: Build) -> Build:
 
 def with_later_notes(store: Store, build: Build, marks: Sequence[str]) -> Build:
     """Adds the notes that a release got after publishing. `marks` are its tags that stand for them."""
-    if list(marks) == ([addenda.notes_tag(build.tag, build.later_notes)] if build.later_notes else []):
+    known = [release_markers.notes_tag(build.tag, build.later_notes)] if build.later_notes else []
+    if list(marks) == known:
         return build
     release = store.release(build.tag) if marks else None
-    return build.with_later_notes(addenda.later_notes(release.body) if release else ())
+    return build.with_later_notes(release_markers.later_notes(release.body) if release else ())
 
 
-def withdrawal(store: Store, tag: str) -> str | None:
-    """The reason in the notes of a release that its tags mark as withdrawn, if that can be read."""
+def read_yank_reason(store: Store, tag: str) -> str | None:
+    """Reads the reason from the marker of a yanked release. None if that fails."""
     try:
         release = store.release(tag)
     except (RemoteError, UsageError):
         return None
-    return yank_reason(release.body) if release else None
+    return release_markers.yank_reason(release.body) if release else None
 
 
 def tag_in(words: str) -> ReleaseTag | None:

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from relbot.model import addenda
-from relbot.model.catalogue import replacement
+from relbot.model import release_markers
 from relbot.model.manifest import Measurement
 from relbot.model.names import Ledger
 from relbot.model.recipe import Advice, Note
+from relbot.model.release_markers import yank_reason
 from relbot.model.runtime_release import RuntimeRelease
-from relbot.model.yank import yank_reason
+from relbot.presentation.notes import additions
+from relbot.presentation.ranking import replacement
 from relbot.presentation.site.collecting import collect
 from relbot.publish import later_notes, yanking
 from relbot.stores.folder import FolderStore
@@ -112,6 +113,16 @@ def test_a_later_note_reaches_the_release_and_the_site(publish, store):
     assert collect(store, site, store.url).builds[0].notes == (old,)
 
 
+def test_a_release_from_before_the_marker_gets_it_from_its_manifest(publish, store):
+    tag = publish(plan={"advice": advice("Old.")}, verification=WITHOUT_A_CARD)
+    store.edit_notes(tag, "Title", "The maintainer's own words, which mention New.")
+    assert later_notes.are_stale(store.release(tag), advice("Old."))
+    later_notes.refresh(store, tag, advice("Old.", "New."))
+    release = store.release(tag)
+    assert release_markers.later_notes(release.body) == ("New.",) and "own words" in release.body
+    assert not later_notes.are_stale(release, advice("Old.", "New."))
+
+
 def test_later_notes_cost_the_site_no_request_once_it_has_them(relbot, hub):
     tag = str(make_dist(Path("dist")).plan.tag)
     relbot("publish")
@@ -119,7 +130,7 @@ def test_later_notes_cost_the_site_no_request_once_it_has_them(relbot, hub):
     site = collect(hub.store(), None, hub.web)
     hub.requests.clear()
     assert collect(hub.store(), site, hub.web) == site and len(hub.requests) == 1
-    assert addenda.later_notes(hub.published(tag).body) == site.builds[0].later_notes == ("New.",)
+    assert release_markers.later_notes(hub.published(tag).body) == site.builds[0].later_notes == ("New.",)
 
 
 def test_a_withdrawn_build_is_replaced_by_one_that_runs_on_the_same_machine():
@@ -144,8 +155,10 @@ def test_a_withdrawn_build_is_replaced_by_one_that_runs_on_the_same_machine():
 
 def test_the_stored_additions_to_a_release_keep_opening():
     body = (ROOT / "tests/data/released/0.2.0/release-body.md").read_text()
-    assert addenda.later_notes(body) == ("FP16 gives black images.",)
-    assert "Revision 2" in body and "Revision 2" not in addenda.with_successor(body, 3, "https://example.org")
+    assert release_markers.later_notes(body) == ("FP16 gives black images.",)
+    assert "Revision 2" in body and "Revision 2" not in additions.with_successor(
+        body, 3, "https://example.org"
+    )
     described = RuntimeRelease.load(ROOT / "tests/data/released/0.2.0/runtime.json")
     assert (described.gpus, described.runtime.rocm) == (("gfx1010",), "6.4.3")
     assert described.runtime.packages[0].url.startswith("https://example.org/")

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from relbot import text
 from relbot.model.names import WATCH_WORKFLOW, Ledger
-from relbot.model.yank import with_banner, without_banner, yank_reason
+from relbot.model.release_markers import yank_reason
+from relbot.presentation.notes.additions import with_banner, without_banner
 from relbot.publish import yanking
 from relbot.stores.folder import FolderStore
 from tests.publish.builds import make_dist

@@ -24,8 +24,8 @@ from relbot.model.names import MAIN_PROJECTS, YANKED_SUFFIX, BuildKey
 from relbot.model.plan import GitSource, Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice
 from relbot.model.runtime import RUNTIME_PROJECT, Package, Runtime, runtime_tag
-from relbot.model.yank import with_banner
 from relbot.presentation.notes import pip_files
+from relbot.presentation.notes.additions import with_banner
 from relbot.rocm import kernel_wheel
 from relbot.startup import settings_wheel
 from relbot.stores.folder import ReleaseRecord

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from relbot.model.manifest import Artifact, Manifest
 from relbot.model.plan import Plan
+from relbot.startup import settings_wheel
 from tests.support.downloads import sha256
 from tests.support.index import RELEASES, Index
 from tests.support.sdk import SdkIndex, stock_keys
@@ -126,5 +128,9 @@ def release_files(plan_file):
                 name=name, kind="wheel", size=1, sha256=digest, project=project.name, version=project.version
             )
         )
-    manifest = Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), artifacts=tuple(artifacts))
+    with tempfile.TemporaryDirectory() as scratch:
+        support = tuple(filter(None, [settings_wheel.create(plan, Path(scratch))]))
+    manifest = Manifest(
+        plan=plan, relbot="0", built_at=datetime.now(UTC), artifacts=tuple(artifacts), support=support
+    )
     return str(plan.tag), {"manifest.json": manifest.to_json().encode()}

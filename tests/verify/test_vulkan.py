@@ -6,7 +6,7 @@ from relbot.machine import vulkan
 from relbot.model.checks import VULKAN_CHECKS
 from relbot.model.names import MAIN_PROJECTS, BuildKey
 from relbot.model.recipe import Advice, ScriptCheck
-from relbot.presentation.notes.release import Surroundings, render_notes
+from relbot.presentation.notes.release import ReleaseContext, render_notes
 from tests.presentation.notes.test_text import REPOSITORY, as_build
 from tests.support.vulkan import no_driver, only_mesas_software_driver
 from tests.verify.test_pipeline import PYTHON, failure, index, manifest, seal, transient, wheel  # noqa: F401
@@ -25,7 +25,7 @@ def dist(tmp_path, monkeypatch):
 
 def notes(dist):
     verified = manifest(dist)
-    return render_notes(verified, as_build(verified), Surroundings(REPOSITORY, lambda name: name))
+    return render_notes(verified, as_build(verified), ReleaseContext(REPOSITORY, lambda name: name))
 
 
 def test_a_software_driver_is_named_and_is_not_called_a_gpu(relbot, dist, script):

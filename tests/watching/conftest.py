@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 import time_machine
 
-from relbot import failure_file, text
+from relbot import failure_file
 from relbot.model.manifest import Failure, Manifest
 from relbot.model.names import MANIFEST_FILE
+from relbot.model.release_markers import ReleaseMarker
 from relbot.model.runtime import Package, Runtime, runtime_tag
 from relbot.model.runtime_release import RUNTIME_FILE, RuntimeRelease
 from relbot.model.spelling import is_nightly
@@ -39,7 +40,7 @@ class Runner:
     def waiting(self):
         return [dispatch for dispatch in self._hub.dispatches if dispatch.run.status != "completed"]
 
-    def passes(self, dispatch, publish="success", notes="", **seen):
+    def passes(self, dispatch, publish="success", **seen):
         """`seen` is what the manifest is to record. Even a `publish` job that fails makes the release."""
         if self._plan(dispatch):
             tag, files = release_files(self._job / "plan.json")
@@ -47,10 +48,8 @@ class Runner:
             if is_nightly(manifest.plan.toolchain.rocm or ""):
                 copy = manifest.plan.reused_runtime or self._copy_the_nightly(manifest.plan)
                 manifest = manifest.model_copy(update={"runtime": copy})
-                notes += f"[Its runtime]({self._hub.web}/releases/tag/{copy.tag})\n"
             files = {MANIFEST_FILE: manifest.to_json().encode(), "requirements.txt": b""}
-            notes += "\n".join(text.prose(note.text) for note in manifest.plan.advice.notes)
-            self._hub.add_release(tag, files, body=notes)
+            self._hub.add_release(tag, files, body=ReleaseMarker.of(manifest).line())
             self.report(dispatch, build="success", publish=publish)
         dispatch.run.finish(publish)
 

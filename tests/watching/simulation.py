@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 
 from relbot.errors import CheckError, MachineError, RemoteError
+from relbot.flow.readme import with_markers
 from relbot.model.checks import CHECKS
 from relbot.model.manifest import Verification
 from relbot.model.markers import FailureMarker
 from relbot.model.names import WATCH_WORKFLOW, ReleaseTag
-from relbot.reporting import front_page
 from relbot.upstream import git, sdk_index
 from relbot.verify.judging import judge_twice
 from relbot.verify.prober import Answer
@@ -61,7 +61,7 @@ class Simulation:
         self._refs, self._news, self._last_watch = {}, True, now()
         self._output = world.root.parent / "output"
         hub.actor, hub.last_commit = BOT, now()
-        hub.files["README.md"] = front_page.with_markers("# Wheels").encode()
+        hub.files["README.md"] = with_markers("# Wheels").encode()
         monkeypatch.setenv("GITHUB_OUTPUT", str(self._output))
         shortcuts.skip_the_sockets(hub, monkeypatch)
         shortcuts.remember_listings(world.amd, monkeypatch)

@@ -14,7 +14,7 @@ from relbot.config import loading
 from relbot.errors import RemoteError
 from relbot.flow.selection import matrix_health
 from relbot.model.markers import NoticeMarker
-from relbot.model.yank import with_banner
+from relbot.presentation.notes.additions import with_banner
 from relbot.publish import private_index
 from tests.support.github_standin import TOKEN
 from tests.support.github_standin.state import now
@@ -189,7 +189,7 @@ def test_the_page_is_told_the_cause_a_withdrawal_and_what_is_unknown(watch, hub,
     hub.tags.add(f"{hub.builds[0].tag}-yanked")
     hub.builds[0].body = with_banner(hub.builds[0].body, "Wrong numbers.")
     assert cells() == [
-        ("withdrawn", "Wrong numbers."),
+        ("yanked", "Wrong numbers."),
         ("failed", "a.cpp:1:1: error: no such thing. It waits for the maintainer."),
     ]
     hub.fail(500, "GET", "/issues$", times=99)

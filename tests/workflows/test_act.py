@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import pytest
 
+from relbot.flow.readme import with_markers
 from relbot.inspection.wheels import inspect_wheels
 from relbot.model.manifest import Manifest
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
 from relbot.rehearsal import history
 from relbot.rehearsal.miniature import THIS_PYTHON, Miniature
-from relbot.reporting import front_page
 from tests.support import miniature
 from tests.support.act import Act
 from tests.support.github_standin import GitHubStandIn
@@ -238,7 +238,7 @@ def test_a_scheduled_watch_leaves_the_deployment_to_a_dispatched_one(set_up):
 @pytest.mark.slow
 def test_the_readmes_table_is_committed_by_a_job_of_its_own(set_up):
     project = set_up("cpu", publish={"pages": False})
-    readme = front_page.with_markers("# Ours\n")
+    readme = with_markers("# Ours\n")
     write(project.act.root, "README.md", readme)
     project.hub.files["README.md"] = readme.encode()
 

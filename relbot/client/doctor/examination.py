@@ -31,7 +31,6 @@ def examine(facts: Facts, verification: Verification | None = None) -> list[Find
     questions = (
         *(_OF_THE_DRIVER if facts.wants_gpu and facts.has_kfd else ()),
         packages.which_torch,
-        packages.moved_environment,
         *(_OF_THE_GPU if facts.wants_gpu else ()),
     )
     findings = [finding for question in questions for finding in question(facts)]

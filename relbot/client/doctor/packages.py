@@ -1,11 +1,7 @@
 """Faults of the installed torch and its companions."""
 
 import io
-import re
 from collections.abc import Iterator
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -17,9 +13,7 @@ from relbot.client.doctor.facts import Facts
 from relbot.client.doctor.findings import Finding, Severity
 from relbot.client.doctor.torch_build import Label, TorchBuild
 from relbot.client.explain.explanation import explain
-from relbot.machine import sysroot
 from relbot.model.names import AUDIO, TORCH, VISION
-from relbot.model.receipt import CONSTRAINTS_PATH, KERNELS_VARIABLE, STARTUP_FILE
 
 CANNOT_COMPUTE = "cannot-compute"
 
@@ -65,29 +59,6 @@ def gpu_code(facts: Facts) -> Iterator[Finding]:
             "no-code-for-gpu",
             f"torch {facts.torch.version} has no code for {gpu.arch}, only for {targets}.",
             f"Run {facts.install_command}, which picks the build for this GPU{other}.",
-        )
-
-
-def moved_environment(facts: Facts) -> Iterator[Finding]:
-    """Finds paths to where the environment once was: pip's constraint, and older releases' kernels."""
-    prefix = facts.interpreter.prefix
-    settings = "".join(sysroot.read(prefix / name) for name in ("pip.conf", "pip.ini"))
-    address = re.search(rf"file:\S+/{CONSTRAINTS_PATH.as_posix()}", settings)
-    used = {"pip's constraint": Path(url2pathname(urlsplit(address[0]).path))} if address else {}
-    kernels = facts.variables.get(KERNELS_VARIABLE, "")
-    if kernels and ascii(kernels) in sysroot.read(facts.interpreter.site_packages / STARTUP_FILE):
-        used["rocBLAS's kernels"] = Path(kernels)
-    if stale := {
-        what: path for what, path in used.items() if not path.resolve().is_relative_to(prefix.resolve())
-    }:
-        places = " and ".join(f"for {what} in {path}" for what, path in stale.items())
-        gone = [what for what, path in stale.items() if not path.exists()]
-        yield Finding(
-            "moved-environment",
-            f"This environment was moved or copied, and still looks {places}."
-            + (" Nothing is there now." if len(gone) == len(stale) else ""),
-            f"Run {facts.install_command} here, which corrects the paths.",
-            "error" if "rocBLAS's kernels" in gone else "warning",
         )
 
 

@@ -18,7 +18,6 @@ from relbot.inspection.knowledge import knowledge
 from relbot.machine import gpus, libraries, rocm
 from relbot.model import spelling
 from relbot.model.names import TORCH
-from relbot.model.receipt import KERNELS_PATH
 from relbot.model.recipe import Recipe
 from relbot.model.runtime import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT
 from relbot.recipes.catalogue import Recipes
@@ -189,12 +188,7 @@ def _device_package_finding(facts: Facts, torch: TorchBuild, arch: str) -> Findi
 
 def _how_to_get_kernels(facts: Facts, arch: str, usual: Path | None) -> str:
     site, chosen = facts.interpreter.site_packages, facts.variables.get(kernels.VARIABLE)
-    receipt = facts.receipt
-    placed = (
-        [Path(receipt.kernels), facts.interpreter.prefix / KERNELS_PATH]
-        if receipt and receipt.kernels
-        else []
-    )
+    placed = []
     if KERNELS_PROJECT in facts.interpreter.installed:
         placed.append(site / KERNELS_PROJECT.replace("-", "_") / "library")
     others = [folder for folder in (usual, *placed) if chosen and folder != Path(chosen)]

@@ -1,8 +1,6 @@
 """The constraint that stops a later `pip install` from swapping in another torch."""
 
 import ast
-import configparser
-import io
 import os
 import re
 from collections.abc import Mapping
@@ -10,8 +8,7 @@ from pathlib import Path
 
 from relbot import disk, process
 from relbot.client.install import dist_info
-from relbot.client.install.installers import empty_file
-from relbot.errors import UsageError
+from relbot.machine import sysroot
 from relbot.machine.python import Interpreter
 from relbot.model.names import TORCH
 from relbot.model.receipt import CONSTRAINTS_PATH
@@ -24,25 +21,21 @@ _HEADER = (
 )
 
 
-def guarded(interpreter: Interpreter) -> bool:
-    return (interpreter.prefix / CONSTRAINTS_PATH).is_file()
+def is_active(interpreter: Interpreter) -> bool:
+    return bool(sysroot.read(interpreter.prefix / CONSTRAINTS_PATH))
 
 
-def lifted(interpreter: Interpreter, stage: Path) -> dict[str, str]:
-    """Variables under which an installer obeys every constraint but ours, which pins the old build."""
-    if not guarded(interpreter):
+def variables_to_lift(interpreter: Interpreter, stage: Path) -> dict[str, str]:
+    """Returns variables under which an installer obeys every constraint but ours on the old build."""
+    if not is_active(interpreter):
         return {}
     configured = {"PIP_CONSTRAINT": _configured(interpreter), "UV_CONSTRAINT": []}
-    nothing = empty_file(stage).as_uri()
+    # pip ignores an empty variable, so the way to cancel a constraint is to replace it.
+    (empty := stage / "nothing.txt").write_text("")
     return {
-        name: " ".join([*_others(os.environ.get(name, "").split() or configured[name]), nothing])
+        name: " ".join([*_others(os.environ.get(name, "").split() or configured[name]), empty.as_uri()])
         for name in _VARIABLES
     }
-
-
-def check_settings(interpreter: Interpreter) -> None:
-    """Raises now what `write` and `remove` would raise after the installation."""
-    _settings(interpreter)
 
 
 def write(interpreter: Interpreter, versions: Mapping[str, str]) -> Path:
@@ -58,12 +51,16 @@ def write(interpreter: Interpreter, versions: Mapping[str, str]) -> Path:
 
 
 def remove(interpreter: Interpreter) -> None:
-    """Lifts the constraint, also where relbot 0.1 put it into the environment's pip settings."""
+    """Lifts the constraint."""
     for path in reversed(_startup_files(interpreter)):
         path.unlink(missing_ok=True)
     dist_info.attach(interpreter.site_packages, TORCH, _startup_files(interpreter))
-    _set(interpreter, _others(_settings(interpreter).get("install", "constraint", fallback="").split()))
-    (interpreter.prefix / CONSTRAINTS_PATH).unlink(missing_ok=True)
+    constraints = interpreter.prefix / CONSTRAINTS_PATH
+    settings = "".join(sysroot.read(interpreter.prefix / name) for name in ("pip.conf", "pip.ini"))
+    if CONSTRAINTS_PATH.as_posix() in settings:  # pip would refuse to run without the file
+        disk.write_atomically(constraints, "")
+    else:
+        constraints.unlink(missing_ok=True)
 
 
 def _startup_files(interpreter: Interpreter) -> tuple[Path, Path]:
@@ -75,39 +72,10 @@ def _others(constraints: list[str]) -> list[str]:
 
 
 def _configured(interpreter: Interpreter) -> list[str]:
-    """The constraints in pip's files. PIP_CONSTRAINT replaces them, so it must repeat them."""
-    own = _settings(interpreter)
-    found = {name: own.get(name, "constraint", fallback="") for name in ("global", "install")}
-    if "pip" in interpreter.installed:
-        listing = process.run([interpreter.path, "-m", "pip", "config", "list"]).stdout
-        for section, value in re.findall(r"^(global|install)\.constraint=(['\"].*)$", listing, re.MULTILINE):
-            found[section] = ast.literal_eval(value.strip())
-    return (found["install"] or found["global"]).split()
-
-
-def _settings_file(interpreter: Interpreter) -> Path:
-    return interpreter.prefix / ("pip.ini" if interpreter.platform.startswith("win") else "pip.conf")
-
-
-def _settings(interpreter: Interpreter) -> configparser.RawConfigParser:
-    settings = configparser.RawConfigParser()
-    try:
-        settings.read(_settings_file(interpreter), encoding="locale")
-    except (configparser.Error, UnicodeError) as problem:
-        raise UsageError(f"Cannot read {_settings_file(interpreter)}: {problem}", "Correct it.") from None
-    return settings
-
-
-def _set(interpreter: Interpreter, constraints: list[str]) -> None:
-    settings, path = _settings(interpreter), _settings_file(interpreter)
-    if settings.get("install", "constraint", fallback="").split() == constraints:
-        return
-    settings.read_dict({"install": {"constraint": " ".join(constraints)}})
-    if not constraints:
-        settings.remove_option("install", "constraint")
-    if not any(settings.options(section) for section in settings.sections()):
-        path.unlink(missing_ok=True)
-        return
-    settings.write(buffer := io.StringIO())
-    # In place: it may hold a password, and its mode must stay.
-    path.write_text(buffer.getvalue(), encoding="locale")
+    """Reads the constraints in pip's own files. PIP_CONSTRAINT replaces them, so it must repeat them."""
+    if "pip" not in interpreter.installed:
+        return []
+    listing = process.run([interpreter.path, "-m", "pip", "config", "list"]).stdout
+    settings = re.findall(r"^(global|install)\.constraint=(['\"].*)$", listing, re.MULTILINE)
+    found: dict[str, str] = {section: ast.literal_eval(value.strip()) for section, value in settings}
+    return (found.get("install") or found.get("global", "")).split()

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Protocol
 
 from relbot import console
-from relbot.client.install.fetching import UNCHANGED
 from relbot.environments import programs
 from relbot.errors import RemoteError, UsageError
 from relbot.machine.python import Interpreter
@@ -15,9 +14,6 @@ from relbot.machine.python import Interpreter
 
 class PackageManager(Protocol):
     """The user's pip or uv, with the user's settings, for one environment."""
-
-    def sdk_arguments(self, requirement: str, index: str, stage: Path) -> list[str]:
-        """What makes `install` take ROCm's packages from `index`. Raises if they are not all there."""
 
     def install(self, arguments: Sequence[str], env: Mapping[str, str]) -> None: ...
 
@@ -27,17 +23,6 @@ class PackageManager(Protocol):
 @dataclass(frozen=True)
 class Pip:
     python: Path
-
-    def sdk_arguments(self, requirement: str, index: str, stage: Path) -> list[str]:
-        # pip ranks no index above another, so the SDK is fetched apart and handed over as files.
-        # It ignores an empty variable, so the way to cancel its settings is to replace them.
-        folder = stage / "sdk"
-        folder.mkdir()
-        env = {"PIP_INDEX_URL": index, "PIP_EXTRA_INDEX_URL": index, "PIP_FIND_LINKS": folder.as_uri()}
-        env |= {"PIP_CONSTRAINT": empty_file(stage).as_uri(), "PIP_NO_INDEX": "0"}
-        arguments = ["wheel", "--wheel-dir", str(folder), requirement]
-        self._run(arguments, env, f"pip could not get {requirement} from {index}. {UNCHANGED}")
-        return [str(wheel) for wheel in sorted(folder.glob("*.whl"))]
 
     def install(self, arguments: Sequence[str], env: Mapping[str, str]) -> None:
         self._run(["install", *arguments], env, "pip could not install the wheels.")
@@ -58,14 +43,6 @@ class Pip:
 class Uv:
     python: Path
 
-    def sdk_arguments(self, requirement: str, index: str, stage: Path) -> list[str]:
-        # uv takes a name from the first index that has it. The trial proves that AMD's has them all.
-        unset = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_FIND_LINKS", "UV_CONSTRAINT")
-        trial = ["--no-config", "--dry-run", "--reinstall", "--default-index", index]
-        failure = f"uv could not get {requirement} from {index}. {UNCHANGED}"
-        _run([*self._pip("install"), *trial, "-c", str(empty_file(stage)), requirement], {}, failure, unset)
-        return ["--index", index, "--index-strategy", "first-index", requirement]
-
     def install(self, arguments: Sequence[str], env: Mapping[str, str]) -> None:
         # A project's `tool.uv.sources` would put the earlier build's addresses in place of these files.
         _run([*self._pip("install"), "--no-sources", *arguments], env, "uv could not install the wheels.")
@@ -85,15 +62,9 @@ def package_manager(interpreter: Interpreter, name: str | None = None) -> Packag
     return Pip(interpreter.path) if has_pip and name != "uv" else Uv(interpreter.path)
 
 
-def empty_file(stage: Path) -> Path:
-    (path := stage / "nothing.txt").write_text("")
-    return path
-
-
-def _run(command: Sequence[str], env: Mapping[str, str], failure: str, unset: Sequence[str] = ()) -> None:
+def _run(command: Sequence[str], env: Mapping[str, str], failure: str) -> None:
     # AMD's `rocm` reads ROCM_SDK_TARGET_FAMILY while it is built, and fails on a GPU that it lacks.
-    dropped = {*unset, "ROCM_SDK_TARGET_FAMILY"}
-    inherited = {name: value for name, value in os.environ.items() if name not in dropped}
+    inherited = {name: value for name, value in os.environ.items() if name != "ROCM_SDK_TARGET_FAMILY"}
     problem = RemoteError(failure, "Check the network and the installer's settings, then try again.")
     try:
         # Our own constraint pins the build that is being replaced.

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from relbot.model.names import BuildKey
 from relbot.presentation.notes import project_entries
 
-Entry = Any  # a line of `dependencies`, a source of uv's, or a version or table of Poetry's
+DependencyEntry = Any  # a line of `dependencies`, a source of uv's, or a version or table of Poetry's
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,18 @@ class Markers:
     key: BuildKey
     field: str | None = None  # that holds the marker in a table; None for lines
 
-    def is_ours(self, entry: Entry) -> bool:
+    def is_ours(self, entry: DependencyEntry) -> bool:
         """Whether the entry is for exactly the build's platform, as relbot's entries are."""
         marker = self.of(entry)
         return marker is not None and Marker(marker) == Marker(project_entries.marker(self.key))
 
-    def of(self, entry: Entry) -> str | None:
+    def of(self, entry: DependencyEntry) -> str | None:
         if self.field:
             return entry.get(self.field) if isinstance(entry, dict) else None
         marker = Requirement(entry).marker
         return str(marker).replace('"', "'") if marker else None
 
-    def narrowed(self, entry: Entry) -> Entry | None:
+    def narrowed(self, entry: DependencyEntry) -> DependencyEntry | None:
         """The entry for every platform but the build's. None if it was for no other."""
         marker, others = self.of(entry), project_entries.opposite_marker(self.key)
         if self.is_ours(entry):

@@ -10,15 +10,15 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from relbot import console
-from relbot.client.install import dist_info, guard, pyproject, unpackaged
+from relbot.client.install import dist_info, guard, pyproject, removal
 from relbot.client.install.fetching import fetch
 from relbot.client.install.installers import PackageManager
-from relbot.client.install.needs import Needs
 from relbot.client.install.projects import Project
 from relbot.client.install.sources import ReleaseSource
+from relbot.client.install.target_machine import TargetMachine
 from relbot.errors import CheckError, RemoteError, UsageError
 from relbot.machine.python import Interpreter, describe
-from relbot.model.catalogue import Build, File, Wheel
+from relbot.model.catalogue import Build, Wheel
 from relbot.model.names import TORCH
 from relbot.model.receipt import OWN_PROJECTS, RECEIPT_PATH, Receipt
 
@@ -28,7 +28,7 @@ class Installation:
     """One build, and the environment that it goes into."""
 
     build: Build
-    needs: Needs
+    machine: TargetMachine
     source: ReleaseSource
     extras: bool = False
     earlier: Receipt | None = None
@@ -54,7 +54,7 @@ class Installation:
     @cached_property
     def new_packages(self) -> list[Wheel]:
         """The packages to download. A version alone vouches for none: two builders can use the same."""
-        interpreter, earlier = self.needs.interpreter, self.earlier
+        interpreter, earlier = self.machine.interpreter, self.earlier
         vouched = (
             earlier.versions | earlier.packages if earlier and earlier.source == self.source.name else {}
         )
@@ -69,48 +69,39 @@ class Installation:
 
         return [wheel for wheel in self.packages if not is_there(wheel)]
 
-    @property
-    def downloads(self) -> list[File]:
-        return [*self.new_packages, *filter(None, [self.build.unpackaged_kernels])]
 
-
-def install(
-    order: Installation, manager: PackageManager, *, constraint: bool, in_project: bool = False
-) -> Receipt:
+def install(installation: Installation, manager: PackageManager, *, constraint: bool) -> Receipt:
     """Installs the build, and leaves a receipt in the environment."""
-    build, interpreter = order.build, order.needs.interpreter
+    build, interpreter = installation.build, installation.machine.interpreter
     check_writable(interpreter)
-    guard.check_settings(interpreter)
     with tempfile.TemporaryDirectory(prefix="relbot-install-") as folder:
         stage = Path(folder)
-        fetch(order.downloads, stage, order.source)
-        unpackaged.try_kernels(build, stage)
-        _install_packages(order, manager, stage)
-        dist_info.correct_origins(interpreter.site_packages, stage, order.packages)
-        installed = _check_installed(order)
-        kernels = unpackaged.place_kernels(build, order.needs, stage)
-    _remove_leftovers(order, manager, installed)
-    variables = unpackaged.set_variables(build, interpreter.site_packages)
-    if not in_project:  # a sync may install the same torch again, which must not take the variables away
-        dist_info.attach(interpreter.site_packages, TORCH, [variables])
+        fetch(installation.new_packages, stage, installation.source)
+        _install_packages(installation, manager, stage)
+        dist_info.correct_origins(interpreter.site_packages, stage, installation.packages)
+        installed = _check_installed(installation)
+    _remove_leftovers(installation, manager, installed)
+    removal.remove_loose_files(interpreter)
     guard.remove(interpreter)
     sdk = {"rocm": build.sdk.version} if build.sdk else {}
-    earlier = order.earlier
+    earlier = installation.earlier
     added = (
-        installed.keys() - interpreter.installed.keys() - order.versions.keys() - order.other_versions.keys()
+        installed.keys()
+        - interpreter.installed.keys()
+        - installation.versions.keys()
+        - installation.other_versions.keys()
     )
     receipt = Receipt(
         tag=build.tag,
         key=build.key,
-        source=order.source.name,
+        source=installation.source.name,
         release_url=build.url,
-        versions=order.versions,
+        versions=installation.versions,
         requirements=build.requirements,
         runtime_env=build.runtime_env,
-        kernels=str(kernels) if kernels else None,
-        constraints=str(guard.write(interpreter, order.versions | sdk)) if constraint else None,
-        pinned=order.pinned,
-        packages=order.other_versions,
+        constraints=str(guard.write(interpreter, installation.versions | sdk)) if constraint else None,
+        pinned=installation.pinned,
+        packages=installation.other_versions,
         dependencies=tuple(sorted({*added, *(earlier.dependencies if earlier else ())})),
         project=earlier.project if earlier else None,
     )
@@ -134,19 +125,18 @@ def check_writable(interpreter: Interpreter) -> None:
             )
 
 
-def _install_packages(order: Installation, manager: PackageManager, stage: Path) -> None:
-    interpreter = order.needs.interpreter
-    paths = {wheel.project: str(stage / wheel.name) for wheel in order.new_packages}
+def _install_packages(installation: Installation, manager: PackageManager, stage: Path) -> None:
+    interpreter = installation.machine.interpreter
+    paths = {wheel.project: str(stage / wheel.name) for wheel in installation.new_packages}
     # A runtime that is there already goes unnamed: AMD's names are never to be asked of an index.
-    kept = [f"{project}=={version}" for project, version in order.versions.items() if project not in paths]
+    kept = [
+        f"{project}=={version}" for project, version in installation.versions.items() if project not in paths
+    ]
     arguments = [*paths.values(), *kept]
-    if sdk := order.build.unpackaged_sdk:
-        console.log(f"Fetching ROCm {sdk.version} from {sdk.index}")
-        arguments += manager.sdk_arguments(order.build.sdk_requirement, sdk.index, stage)
-    env = guard.lifted(interpreter, stage)
+    env = guard.variables_to_lift(interpreter, stage)
 
     def run(words: Sequence[str]) -> None:
-        if (folder := order.source.folder) and not sdk:
+        if folder := installation.source.folder:
             with suppress(RemoteError):
                 return manager.install(["--no-index", "--find-links", str(folder), *words], env)
             console.log(f"{folder} lacks a package that torch requires, so the package index is asked.")
@@ -156,15 +146,17 @@ def _install_packages(order: Installation, manager: PackageManager, stage: Path)
     run(arguments)
     # pip keeps a package of the same version, whoever built it.
     if same := [
-        paths[w.project] for w in order.new_packages if interpreter.installed.get(w.project) == w.version
+        paths[w.project]
+        for w in installation.new_packages
+        if interpreter.installed.get(w.project) == w.version
     ]:
         run(["--force-reinstall", "--no-deps", *same])
 
 
-def _check_installed(order: Installation) -> dict[str, str]:
-    """Returns every installed package's version, if Python finds the ordered ones."""
-    installed = describe(order.needs.interpreter.path).installed
-    for project, version in (order.versions | order.other_versions).items():
+def _check_installed(installation: Installation) -> dict[str, str]:
+    """Returns every installed package's version, if Python finds the build's."""
+    installed = describe(installation.machine.interpreter.path).installed
+    for project, version in (installation.versions | installation.other_versions).items():
         if installed.get(project) != version:
             raise CheckError(
                 f"After installing {project} {version}, Python finds {installed.get(project, 'none')}.",
@@ -173,10 +165,8 @@ def _check_installed(order: Installation) -> dict[str, str]:
     return installed
 
 
-def _remove_leftovers(order: Installation, manager: PackageManager, installed: dict[str, str]) -> None:
+def _remove_leftovers(installation: Installation, manager: PackageManager, installed: dict[str, str]) -> None:
     """Removes the runtime and support wheels of an earlier build, where this one has none to replace them."""
-    earlier = {*OWN_PROJECTS, *(order.earlier.packages if order.earlier else ())}
-    if order.build.unpackaged_sdk:  # it has just installed AMD's
-        earlier &= set(OWN_PROJECTS)
-    if leftovers := sorted((earlier & installed.keys()) - order.other_versions.keys()):
+    earlier = {*OWN_PROJECTS, *(installation.earlier.packages if installation.earlier else ())}
+    if leftovers := sorted((earlier & installed.keys()) - installation.other_versions.keys()):
         manager.uninstall(leftovers)

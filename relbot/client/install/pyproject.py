@@ -11,7 +11,7 @@ import tomlkit
 import tomlkit.items
 from packaging.utils import canonicalize_name
 
-from relbot.client.install.other_platforms import Entry, Markers
+from relbot.client.install.other_platforms import DependencyEntry, Markers
 from relbot.client.install.projects import Project
 from relbot.errors import UsageError
 from relbot.model.catalogue import Build, Wheel
@@ -123,10 +123,12 @@ def _restored(document: Document, edited: EditedProject, key: BuildKey) -> Docum
     return original if same else document
 
 
-def _undone(now: list[Entry], before: list[Entry], markers: Markers) -> list[Entry]:
+def _undone(
+    now: list[DependencyEntry], before: list[DependencyEntry], markers: Markers
+) -> list[DependencyEntry]:
     """A package's entries without ours, and with those that were narrowed or replaced as they were."""
 
-    def widened(entry: Entry) -> Entry:
+    def widened(entry: DependencyEntry) -> DependencyEntry:
         return next((old for old in before if markers.narrowed(old) == entry), entry)
 
     return [
@@ -148,13 +150,15 @@ def _spelling(table: Document, name: str) -> str:
     return next((key for key in table or () if _name(key) == _name(name)), name)
 
 
-def _table_entries(document: Document, path: Sequence[str], name: str) -> list[Entry]:
+def _table_entries(document: Document, path: Sequence[str], name: str) -> list[DependencyEntry]:
     table = _get(document.unwrap(), path) or {}
     value = table.get(_spelling(table, name), [])
     return value if isinstance(value, list) else [value]
 
 
-def _set_table_entries(document: Document, path: Sequence[str], name: str, entries: list[Entry]) -> None:
+def _set_table_entries(
+    document: Document, path: Sequence[str], name: str, entries: list[DependencyEntry]
+) -> None:
     if (old := _table_entries(document, path, name)) == entries:
         return
     table = document
@@ -173,7 +177,7 @@ def _set_table_entries(document: Document, path: Sequence[str], name: str, entri
         table[name] = several if len(entries) > 1 else _inline(entries[0])
 
 
-def _replace(array: Document, old: list[Entry], new: list[Entry]) -> None:
+def _replace(array: Document, old: list[DependencyEntry], new: list[DependencyEntry]) -> None:
     """Turns the items `old` of an array into `new`, in place, so that their comments stay."""
     missing = [_inline(entry) for entry in new if entry not in old]
     for entry in (entry for entry in old if entry not in new):
@@ -188,7 +192,7 @@ def _replace(array: Document, old: list[Entry], new: list[Entry]) -> None:
         array.extend(missing)
 
 
-def _inline(entry: Entry) -> Document:
+def _inline(entry: DependencyEntry) -> Document:
     if not isinstance(entry, dict):
         return entry
     table = tomlkit.inline_table()

@@ -12,13 +12,19 @@ from urllib.request import url2pathname
 
 from relbot import console, net
 from relbot.errors import RemoteError, UsageError
-from relbot.model import addenda
+from relbot.model import release_markers
 from relbot.model.catalogue import CATALOGUE_FILE, NO_REASON, Build, Catalogue
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, Ledger, ReleaseTag
 from relbot.presentation.notes.pip_files import REQUIREMENTS_FILE
 from relbot.stores.base import Store
-from relbot.stores.builds import UnreadableReleaseError, issues_url, read_build, with_later_notes, withdrawal
+from relbot.stores.builds import (
+    UnreadableReleaseError,
+    issues_url,
+    read_build,
+    read_yank_reason,
+    with_later_notes,
+)
 from relbot.stores.github.faults import ApiError
 from relbot.stores.opening import open_store
 from relbot.stores.private_files import fetch_from_store
@@ -32,7 +38,7 @@ class ReleaseSource:
     ledger: Ledger
     # A tag already says most of what a build is for, so few releases need reading.
     read: Callable[[ReleaseTag], Build]  # raises UnreadableReleaseError
-    withdrawal: Callable[[ReleaseTag], str]
+    yank_reason: Callable[[ReleaseTag], str]
     issues_url: str | None
     repository: Store | None = None  # on GitHub
     folder: Path | None = None  # of one release's files
@@ -160,14 +166,14 @@ def from_site(address: str) -> ReleaseSource:
 
 def _from_store(store: Store, name: str) -> ReleaseSource:
     tags = store.tags()
-    marks = addenda.notes_tags(tags)
+    marks = release_markers.notes_tags(tags)
 
     @cache
     def read(tag: ReleaseTag) -> Build:
         return with_later_notes(store, read_build(store, str(tag)), marks.get(str(tag), ()))
 
     def reason(tag: ReleaseTag) -> str:
-        return withdrawal(store, str(tag)) or NO_REASON
+        return read_yank_reason(store, str(tag)) or NO_REASON
 
     return ReleaseSource(
         name, Ledger.from_tags(tags), read, reason, issues_url(store), store if store.actions else None

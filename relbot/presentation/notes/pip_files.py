@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from relbot.model.catalogue import Build, Wheel, newness
+from relbot.model.catalogue import Build, Wheel
 from relbot.model.names import TORCH
+from relbot.presentation import ranking
 
 REQUIREMENTS_FILE = "requirements.txt"
 UPGRADE_FILE = "upgrade.txt"
@@ -74,8 +75,12 @@ def lasting_folders(builds: Sequence[Build]) -> dict[str, Build]:
         and build.installs_in_one_line
         and not build.key.preview
     )
-    ranked = sorted(usable, key=lambda build: (build.brings_rocm, newness(build.key, build.revision)))
-    return {folder: build for build in ranked for arch in build.key.archs for folder in _lasting(build, arch)}
+    folders: dict[str, Build] = {}
+    for build in ranking.best_first(usable):
+        for arch in build.key.archs:
+            for folder in _lasting(build, arch):
+                folders.setdefault(folder, build)
+    return folders
 
 
 def lasting_folder(build: Build, arch: str, lasting: dict[str, Build]) -> str | None:

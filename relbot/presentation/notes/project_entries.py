@@ -54,7 +54,7 @@ def poetry(build: Build, packages: Sequence[Wheel] = (), *, own_table: bool = Fa
 def dockerfile(build: Build, requirements_url: str) -> str | None:
     """Lines for a Dockerfile. None where they would need more than one command, or Windows."""
     key = build.key
-    if key.os != "linux" or not (build.installs_in_one_line and build.self_contained):
+    if key.os != "linux" or not build.self_contained:
         return None
     if key.rocm and not build.brings_rocm:
         # AMD's images have no `python`, and their pip refuses to install outside an environment.
@@ -70,7 +70,8 @@ def dockerfile(build: Build, requirements_url: str) -> str | None:
         # The full image has libatomic and libgomp, which the slim one lacks.
         lines.append(f"FROM python:{key.python}")
     lines.append(f"RUN {commands.PIP} --no-cache-dir -r {shlex.quote(requirements_url)}")
-    lines += ["# Run it with: docker run --device /dev/kfd --device /dev/dri IMAGE"] if key.gpus else []
+    if key.gpus:
+        lines.append("# Run it with: docker run --device /dev/kfd --device /dev/dri IMAGE")
     return "\n".join(lines)
 
 

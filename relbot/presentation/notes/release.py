@@ -13,22 +13,24 @@ from relbot.model.catalogue import Build
 from relbot.model.manifest import Manifest, Verification
 from relbot.model.names import CONSTRAINTS_FILE
 from relbot.model.plan_changes import plan_changes
-from relbot.model.speed import slowdowns
+from relbot.model.release_markers import ReleaseMarker
+from relbot.presentation.caveats import REHEARSAL, UNTESTED, caveats
 from relbot.presentation.notes import commands, pip_files
 from relbot.presentation.notes.requirements import OFFICIAL_GUIDES, requirements
-from relbot.rocm import gaps
+from relbot.presentation.notes.slowdowns import slowdowns
 
 if TYPE_CHECKING:
     import jinja2
 
-# GitHub takes 125,000 characters. The rest is room for the banner of a withdrawal and for later notes.
+# GitHub takes 125,000 characters. The rest is room for the banner of a yank and for later notes.
 MAX_CHARACTERS = 80_000
 # (items in a list, characters in a text), tried in turn until the notes fit.
-_ALLOWANCES = ((200, 2000), (40, 300), (10, 60))
+_LIMITS = ((200, 2000), (40, 300), (10, 60))
+_OVERRIDE, _OVERRIDE_RULE = "HSA_OVERRIDE_GFX_VERSION", "no-gfx-override"
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ReleaseContext:
     """Where a release is published, and the releases that it is compared with."""
 
     repository_url: str
@@ -45,7 +47,7 @@ class _Markdown(str):
 
 
 @dataclass
-class _Allowance:
+class _Limits:
     """Cuts long lists and texts, and remembers whether it had to."""
 
     items: int
@@ -58,46 +60,58 @@ class _Allowance:
         self.exceeded |= len(line) > self.characters
         return text.shorten(line, self.characters)
 
-    def some(self, rows: Iterable[object]) -> list[object]:
+    def first_items(self, rows: Iterable[object]) -> list[object]:
         listed = list(rows)
         self.exceeded |= len(listed) > self.items
         return listed[: self.items]
 
 
-def render_notes(manifest: Manifest, build: Build, around: Surroundings) -> str:
+def render_notes(manifest: Manifest, build: Build, context: ReleaseContext) -> str:
     """Writes the notes in Markdown, shortened if GitHub would not take them whole."""
-    last, previous, site = around.last_revision, around.previous_release, around.site_url
+    last, previous, site = context.last_revision, context.previous_release, context.site_url
     lasting = pip_files.lasting_folder(build, build.key.archs[0], pip_files.lasting_folders([build]))
-    public = not around.repository_url.startswith("file:")
+    public = not context.repository_url.startswith("file:")
+    warnings = caveats(build)
     values = {
         "manifest": manifest,
         "plan": manifest.plan,
         "build": build,
         "key": build.key,
-        "around": around,
+        "context": context,
         "verification": manifest.verification or Verification(checks=()),
         "requirements": requirements(build),
-        "gaps": list(map(gaps.describe, build.library_gaps)),
+        "rehearsal": next((caveat for caveat in warnings if caveat.id == REHEARSAL), None),
+        "untested": next((caveat for caveat in warnings if caveat.id == UNTESTED), None),
+        "caveats": [caveat for caveat in warnings if caveat.id not in (REHEARSAL, UNTESTED)],
+        "marker": _Markdown(ReleaseMarker.of(manifest).line()),
+        "warn_of_override": _needs_override_warning(manifest),
         "changes": plan_changes(last.plan, manifest.plan) if last else [],
         "slowdowns": slowdowns(manifest.verification, previous.verification if previous else None),
         "tools": _tools(manifest),
         "commands": commands,
         "official_guides": OFFICIAL_GUIDES,
-        "requirements_url": around.asset_url(pip_files.REQUIREMENTS_FILE),
-        "upgrade_url": around.asset_url(pip_files.UPGRADE_FILE),
-        "constraints_url": around.asset_url(CONSTRAINTS_FILE),
+        "requirements_url": context.asset_url(pip_files.REQUIREMENTS_FILE),
+        "upgrade_url": context.asset_url(pip_files.UPGRADE_FILE),
+        "constraints_url": context.asset_url(CONSTRAINTS_FILE),
         "lasting_url": site and lasting and f"{site}{lasting}{pip_files.REQUIREMENTS_FILE}",
         "index_url": site and site + build.key.index_path,
-        "issues_url": f"{around.repository_url.rstrip('/')}/issues" if public else None,
+        "issues_url": f"{context.repository_url.rstrip('/')}/issues" if public else None,
     }
-    for limits in _ALLOWANCES:
-        notes = _template().render(values, allowance=_Allowance(*limits))
+    for limits in _LIMITS:
+        notes = _template().render(values, limits=_Limits(*limits))
         if len(notes := re.sub(r"\n{3,}", "\n\n", notes).strip() + "\n") <= MAX_CHARACTERS:
             return notes
     raise CheckError(
         f"The notes of {build.tag} do not fit in a release, even when shortened.",
         "Build fewer extras, or set fewer run-time variables.",
     )
+
+
+def _needs_override_warning(manifest: Manifest) -> bool:
+    """Whether the recipe has neither set HSA_OVERRIDE_GFX_VERSION nor given its own advice on it."""
+    advice = manifest.plan.advice
+    has_advice = any(note.id == _OVERRIDE_RULE for note in advice.notes)
+    return bool(manifest.plan.key.gpus) and not has_advice and _OVERRIDE not in advice.runtime_env
 
 
 def _tools(manifest: Manifest) -> list[str]:
@@ -119,9 +133,7 @@ def _template() -> "jinja2.Template":
     def shortened(escape: Callable[[str], str]) -> Callable[..., str]:
         @jinja2.pass_context
         def apply(context: jinja2.runtime.Context, value: object) -> str:
-            return (
-                value if isinstance(value, _Markdown) else _Markdown(escape(context["allowance"].cut(value)))
-            )
+            return value if isinstance(value, _Markdown) else _Markdown(escape(context["limits"].cut(value)))
 
         return apply
 
@@ -132,7 +144,7 @@ def _template() -> "jinja2.Template":
         finalize=shortened(text.markdown),
     )
     environment.filters.update(
-        some=jinja2.pass_context(lambda context, rows: context["allowance"].some(rows)),
+        first_items=jinja2.pass_context(lambda context, rows: context["limits"].first_items(rows)),
         code=shortened(text.code_span),
         prose=shortened(text.prose),
         command=jinja2.pass_context(

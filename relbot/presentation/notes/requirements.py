@@ -51,7 +51,7 @@ def requirements(build: Build) -> list[tuple[str, str]]:
         rows.append(("torch", f"{build.given_torch.name}, which is not part of this release"))
     if build.runtime_env:
         variables = " ".join(f"{name}={value}" for name, value in build.runtime_env.items())
-        by_itself = "" if build.unpackaged_variables else " (set for you whenever Python starts)"
+        by_itself = " (set for you whenever Python starts)" if build.installs_in_one_line else ""
         rows.append(("Variables", variables + by_itself))
     return rows
 

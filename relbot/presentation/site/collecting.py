@@ -4,17 +4,18 @@ from collections.abc import Callable
 
 from relbot import __version__
 from relbot.errors import RemoteError
-from relbot.model import addenda
-from relbot.model.catalogue import NO_REASON, Build, Catalogue, Unreadable, newness
+from relbot.model import release_markers
+from relbot.model.catalogue import NO_REASON, Build, Catalogue, Unreadable
 from relbot.model.names import Ledger
+from relbot.presentation.ranking import newness
 from relbot.stores.base import Store
 from relbot.stores.builds import (
     UnreadableReleaseError,
     issues_url,
     read_build,
+    read_yank_reason,
     with_later_notes,
     with_sidecars,
-    withdrawal,
 )
 
 
@@ -31,7 +32,7 @@ def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
     )
     known = {build.tag: build for build in reusable}
     tags = store.tags()
-    ledger, marks = Ledger.from_tags(tags), addenda.notes_tags(tags)
+    ledger, marks = Ledger.from_tags(tags), release_markers.notes_tags(tags)
     builds, unreadable = [], []
     for release in ledger.published:
         tag = str(release)
@@ -43,7 +44,9 @@ def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
             )
             continue
         build = with_later_notes(store, build, marks.get(tag, ()))
-        reason = (withdrawal(store, tag) or build.yanked or NO_REASON) if release in ledger.yanked else None
+        reason = None
+        if release in ledger.yanked:
+            reason = read_yank_reason(store, tag) or build.yanked or NO_REASON
         builds.append(build if build.yanked == reason else build.model_copy(update={"yanked": reason}))
     builds.sort(key=lambda build: newness(build.key, build.revision), reverse=True)
     return Catalogue(

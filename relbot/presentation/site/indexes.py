@@ -16,7 +16,8 @@ _Copy = tuple[Build, Wheel]  # a wheel, and a release that it is attached to
 
 def requirements_files(builds: Sequence[Build], site_url: str) -> dict[str, str]:
     """The requirements files of every build and of every lasting address, by their paths in the site."""
-    folders = {pip_files.site_folder(build): build for build in builds} | pip_files.lasting_folders(builds)
+    folders = {pip_files.site_folder(build): build for build in builds if build.installs_in_one_line}
+    folders |= pip_files.lasting_folders(builds)
     files: dict[str, str] = {}
     for folder, build in folders.items():
         runtime_page = f"{site_url}{build.key.index_path}{RUNTIME_PROJECT}/index.html"

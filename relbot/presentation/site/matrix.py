@@ -8,21 +8,21 @@ from relbot.model.status import Cell
 from relbot.presentation.site.sections import rocm_choice
 
 
-def visible_matrix(health: Sequence[Cell], catalogue: Catalogue) -> list[Cell]:
-    """Without `health`, as when there is no config, the newest release of each kind stands for its target."""
-    if not health:
+def visible_matrix(cells: Sequence[Cell], catalogue: Catalogue) -> list[Cell]:
+    """Brings `cells` in step with the catalogue. Without a config there are none, and releases stand in."""
+    if not cells:
         newest: dict[object, Build] = {}
         for build in catalogue.builds:
             newest.setdefault((build.key.archs, build.key.python, rocm_choice(build)), build)
         return [_cell_of(build) for build in newest.values()]
-    # `health` was read before the catalogue, and a yank may have come between the two.
+    # `cells` was read before the catalogue, and a yank may have come between the two.
     releases = {build.url: _release_state(build) for build in catalogue.builds}
     releases |= {each.url: {"state": "unknown", "reason": each.reason} for each in catalogue.unreadable}
     return [
         cell.model_copy(update=releases.get(cell.url or ""))
-        if cell.state in ("published", "withdrawn")
+        if cell.state in ("published", "yanked")
         else cell
-        for cell in health
+        for cell in cells
     ]
 
 
@@ -37,7 +37,7 @@ def as_served(cell: Cell, folder: Path | None, root: str) -> Cell:
 
 
 def _release_state(build: Build) -> dict[str, str]:
-    return {"state": "published" if build.yanked is None else "withdrawn", "reason": build.yanked or ""}
+    return {"state": "published" if build.yanked is None else "yanked", "reason": build.yanked or ""}
 
 
 def _cell_of(build: Build) -> Cell:

@@ -32,16 +32,16 @@ class Site:
 
 
 def refresh_site(
-    repository: Repository, store: Store, out: Path, health: Sequence[Cell], *, dry_run: bool = False
+    repository: Repository, store: Store, out: Path, cells: Sequence[Cell], *, dry_run: bool = False
 ) -> Site:
     """Builds the site as the repository's config and recipes want it."""
     config = repository.config
     return build_site(
         store,
         out,
-        catalogue=Recipes(repository.data),
+        recipes=Recipes(repository.data),
         site_url=site_address(repository, store),
-        health=health,
+        cells=cells,
         relbot_source=commands.public_relbot(config.relbot_source, repository.root, store.url),
         dry_run=dry_run,
     )
@@ -55,9 +55,9 @@ def build_site(
     store: Store,
     out: Path,
     *,
-    catalogue: Recipes,
+    recipes: Recipes,
     site_url: str,
-    health: Sequence[Cell] = (),
+    cells: Sequence[Cell] = (),
     relbot_source: str | None = None,
     dry_run: bool = False,
 ) -> Site:
@@ -76,8 +76,8 @@ def build_site(
         current = collecting.collect(store, previous, root)
         page = rendering.render_page(
             current,
-            catalogue.gpus(),
-            matrix.visible_matrix([matrix.as_served(cell, served, root) for cell in health], current),
+            recipes.gpus(),
+            matrix.visible_matrix([matrix.as_served(cell, served, root) for cell in cells], current),
             site_url=site_url,
             rehearsal=store.rehearsal,
             private=private,

@@ -11,12 +11,12 @@ from relbot import text
 from relbot.model.catalogue import Build, Catalogue
 from relbot.model.names import CONSTRAINTS_FILE, NOTES_FILE
 from relbot.model.status import Cell
+from relbot.presentation.caveats import caveats
 from relbot.presentation.notes import commands, pip_files, project_entries
 from relbot.presentation.notes.requirements import OFFICIAL_GUIDES, requirements
 from relbot.presentation.site.sections import rocm_choice, sections
 from relbot.recipes.card_table import card_table
 from relbot.recipes.catalogue import Gpu
-from relbot.rocm import gaps
 
 
 def render_page(
@@ -38,13 +38,14 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(line=_line, rocm_choice=rocm_choice, gap=gaps.describe)
+    environment.filters.update(line=_line, rocm_choice=rocm_choice)
     environment.tests["link"] = lambda url: str(url).startswith(("https://", "http://", "file:"))
     environment.tests["serves"] = lambda archs, arch: arch in archs.split(",")
     environment.globals.update(
         commands=commands,
         project_entries=project_entries,
         requirements=requirements,
+        caveats=caveats,
         links=_Links(catalogue, site_url),
         relbot_source=relbot_source,
         private_repository=catalogue.repository if private else None,

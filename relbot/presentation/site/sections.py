@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from relbot.config.schema import Upstream
-from relbot.model.catalogue import Build, replacement
+from relbot.model.catalogue import Build
 from relbot.model.names import BACKENDS_WITHOUT_ROCM
+from relbot.presentation import ranking
 from relbot.presentation.notes import commands
 from relbot.recipes.catalogue import Gpu
 
@@ -22,7 +23,7 @@ class Section:
     aliases: Sequence[str]
     official_wheel: str
     offers: Sequence[Build]  # the best one for each Python and ROCm, the recommended one first
-    others: Sequence[Build]  # older or withdrawn
+    others: Sequence[Build]  # older or yanked
 
     @property
     def official_command(self) -> str:
@@ -31,8 +32,8 @@ class Section:
         index = Upstream().rocm_index[0]
         return f'{commands.PIP} --index-url {index} "torch{device}" "torchvision{device}" torchaudio'
 
-    def instead_of(self, withdrawn: Build) -> Build | None:
-        return replacement(withdrawn, [*self.offers, *self.others])
+    def replacement_of(self, yanked: Build) -> Build | None:
+        return ranking.replacement(yanked, [*self.offers, *self.others])
 
 
 def sections(builds: Sequence[Build], gpus: Sequence[Gpu]) -> list[Section]:
@@ -67,13 +68,9 @@ def _section(arch: str, gpu: Gpu | None, builds: Sequence[Build]) -> Section:
 
 
 def _offers(builds: Sequence[Build]) -> list[Build]:
-    """`builds` are newest first, and stay so among those that ask as little of the visitor."""
-
-    def effort(build: Build) -> tuple[bool, ...]:
-        return build.key.preview, not build.self_contained, build.key.os != "linux", not build.brings_rocm
-
+    """Picks the best standing build for each Python and ROCm. A preview counts until its torch is out."""
     best: dict[tuple[str, str], Build] = {}
-    for build in sorted((build for build in builds if build.yanked is None), key=effort):
+    for build in ranking.best_first(build for build in builds if build.yanked is None):
         best.setdefault((build.key.python, rocm_choice(build)), build)
     newest = max((Version(b.key.torch) for b in best.values() if not b.key.preview), default=Version("0"))
     return [build for build in best.values() if not build.key.preview or Version(build.key.torch) > newest]

@@ -5,7 +5,7 @@ import pytest
 
 from relbot.client.doctor import trial
 from relbot.client.doctor.trial import try_torch
-from relbot.model.receipt import CONSTRAINTS_PATH, KERNELS_PATH, RECEIPT_PATH, STARTUP_FILE
+from relbot.model.receipt import RECEIPT_PATH
 from tests.client.doctor.conftest import OURS
 from tests.support.machines import kernel_set, library_for, write_files
 from tests.support.tools import need_tool
@@ -237,22 +237,3 @@ def test_a_torch_on_a_runtime_wheel_needs_that_wheel_and_no_other_rocm(machine, 
     assert list(doctor()) == ["missing-rocblas-kernels"]
     write_files(environment.site / "relbot_rocm_runtime/lib/rocblas/library", kernel_set("gfx1010"))
     assert doctor() == {}
-
-
-def test_a_moved_environment(environment, doctor, tmp_path):
-    def installed_in(prefix):
-        line = f"import os; os.environ.setdefault('ROCBLAS_TENSILE_LIBPATH', {str(prefix / KERNELS_PATH)!a})"
-        environment.write(STARTUP_FILE, line)
-        settings = f"[install]\nconstraint = {(prefix / CONSTRAINTS_PATH).as_uri()}\n"
-        (environment.prefix / "pip.conf").write_text(settings)
-
-    write_files(environment.prefix / KERNELS_PATH, kernel_set("gfx1010"))
-    installed_in(environment.prefix)
-    assert doctor() == {}
-    installed_in(tmp_path / "old place")
-    first, *_ = doctor().values()
-    assert (first["id"], first["severity"]) == ("moved-environment", "error") and "old place" in first[
-        "cause"
-    ]
-    (environment.site / STARTUP_FILE).unlink()
-    assert [(id_, found["severity"]) for id_, found in doctor().items()] == [("moved-environment", "warning")]

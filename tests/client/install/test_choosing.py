@@ -6,12 +6,12 @@ import pytest
 from relbot.model.manifest import Requirements
 from relbot.model.plan import ProjectPlan
 from relbot.model.receipt import Receipt
-from relbot.model.recipe import Download
+from relbot.model.recipe import Advice, Download
 from relbot.model.runtime import LibraryGap
 from relbot.rocm import gaps
 from relbot.stores.folder import FolderStore
 from relbot.stores.github.faults import RateLimitError
-from tests.support.downloads import make_release, packed_runtime, sdk_build, withdraw
+from tests.support.downloads import amd_runtime, make_release, packed_runtime, sdk_build, withdraw
 from tests.support.installing import PYTHON
 from tests.support.tools import ROOT
 
@@ -63,7 +63,26 @@ def test_options_stand_in_for_what_was_found(publish, install):
 
 def test_a_pip_sdk_build_needs_no_rocm_on_the_system(publish, install, web):
     publish()
-    assert tag(publish(**sdk_build(web.url))) == chosen(install)
+    assert tag(publish(shipping=amd_runtime(web))) == chosen(install)
+
+
+@pytest.mark.parametrize(
+    "unpackaged",
+    [{"kernels": True}, {"plan": {"advice": Advice(runtime_env={"A": "1"})}}, sdk_build("http://127.0.0.1/")],
+    ids=["kernels", "variables", "sdk"],
+)
+def test_a_release_with_steps_by_hand_stays_listed_and_points_to_its_notes(
+    publish, install, relbot, unpackaged
+):
+    old = tag(publish("2.11.0", **unpackaged))
+    notes = Path("store/releases", old).absolute().as_uri()
+    assert notes in install(code=1).err and notes in install("--release", old, code=1).err
+    assert relbot("index", "--store", "store").code == 0
+    page = Path("store/site/index.html").read_text()
+    assert f'{notes}/README.md">Its own notes' in page and f"{old}/requirements.txt" not in page
+    usable = tag(publish())
+    outcome = install("--dry-run")
+    assert outcome.out.strip() == usable and f"Passing over {old}" in outcome.err
 
 
 def test_with_two_cards_a_build_for_both_is_preferred(publish, install, machine):
@@ -193,7 +212,12 @@ def test_a_build_with_kernels_has_its_own_kernel_gaps_and_the_machines_library_g
     libraries = ("rocBLAS's set of fallback tables", "rocSOLVER")
     monkeypatch.setattr(gaps, "find", lambda *_: tuple(gap(name, "the machine's") for name in libraries))
     for torch, kernels, tables in (("2.10.0", False, "the machine's"), ("2.11.0", True, "the build's")):
-        publish(torch, kernels=kernels, library_gaps=tuple(gap(name, "the build's") for name in libraries))
+        publish(
+            torch,
+            kernels=kernels,
+            packaged=True,
+            library_gaps=tuple(gap(name, "the build's") for name in libraries),
+        )
         costs = [part.partition(".")[0] for part in install("--dry-run").err.split("That costs ")[1:]]
         assert costs == [f"{tables} {libraries[0]}", "the machine's rocSOLVER"]
 

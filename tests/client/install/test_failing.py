@@ -14,8 +14,7 @@ from relbot.machine.python import describe
 from relbot.presentation.site.pipeline import build_site
 from relbot.recipes.catalogue import Recipes
 from relbot.stores.folder import FolderStore
-from tests.support import downloads
-from tests.support.downloads import sdk_build
+from tests.support.downloads import amd_runtime
 
 LAST_WHEEL = "torchaudio-2.10.0+rocm7.2.gfx1010-py3-none-any.whl"
 
@@ -33,7 +32,7 @@ def nothing_changes(environment, tmp_path, monkeypatch):
 
 def serve(web):
     url = f"{web.url}/site/"
-    build_site(FolderStore(Path("store")), web.root / "site", catalogue=Recipes(DataFiles()), site_url=url)
+    build_site(FolderStore(Path("store")), web.root / "site", recipes=Recipes(DataFiles()), site_url=url)
     return url
 
 
@@ -55,9 +54,8 @@ def test_an_empty_catalogue(publish, install, web):
     assert "has published no builds" in install("--yes", source=serve(web), code=1).err
 
 
-@pytest.mark.parametrize("name", [LAST_WHEEL, "rocblas-gfx1010.tar.gz"])
-def test_a_wrong_hash(publish, install, name):
-    publish(kernels=True, replace={name: b"something else"})
+def test_a_wrong_hash(publish, install):
+    publish(replace={LAST_WHEEL: b"something else"})
     message = install("--yes", code=5).err
     assert "has SHA-256" in message and "was not changed" in message
 
@@ -80,26 +78,10 @@ def test_ctrl_c_in_a_download(publish, install, monkeypatch):
     assert "Interrupted" in install("--yes", code=130).err
 
 
-def test_a_kernel_archive_that_does_not_unpack(publish, install, monkeypatch):
-    monkeypatch.setattr(downloads, "kernel_archive", lambda arch: b"not an archive")
-    publish(kernels=True)
-    assert "not a tar or zip archive" in install("--yes", code=5).err
-
-
 @pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_a_dependency_that_cannot_be_had_leaves_no_sdk_behind(publish, install, amd_index, installer):
-    publish(**sdk_build(amd_index) | {"requires": ["absent-package"]})
+def test_a_dependency_that_cannot_be_had_leaves_no_sdk_behind(publish, install, web, installer):
+    publish(shipping=amd_runtime(web), requires=["absent-package"])
     assert "absent-package" in install("--yes", installer=installer, code=3).err
-
-
-@pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_no_other_index_fills_a_gap_in_amds(publish, install, web, rival, amd_index, installer, monkeypatch):
-    shutil.rmtree(web.root / "amd/rocm-sdk-core")
-    for name in ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_INDEX"):
-        monkeypatch.setenv(name, rival)
-    publish(**sdk_build(amd_index))
-    assert "could not get rocm[" in install("--yes", installer=installer, code=3).err
-    assert [path for path in web.requests if path.startswith("/rival/rocm")] == []
 
 
 def test_somebody_elses_constraint_is_obeyed_and_named(publish, install, tmp_path, monkeypatch):

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from relbot.model.receipt import CONSTRAINTS_PATH, RECEIPT_PATH, STARTUP_FILE
+from relbot.model.receipt import CONSTRAINTS_PATH, KERNELS_PATH, RECEIPT_PATH, STARTUP_FILE
 from relbot.model.recipe import Advice
 from relbot.stores.folder import FolderStore
 from tests.client.install.test_installing import LABEL, OURS, PIP, variable
 from tests.support.downloads import amd_runtime, make_release, packed_runtime, wheel, withdraw
 from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, Environment
+from tests.support.tools import ROOT
 
 VARIABLES = {"advice": Advice(runtime_env={"A": "1"})}
 
@@ -59,53 +60,49 @@ def test_a_named_release_may_be_withdrawn_or_lack_its_rocm_but_must_exist_and_fi
 
 
 def test_after_pip_uninstall_nothing_stands_in_another_torchs_way(publish, install, environment):
-    publish(kernels=True, plan=VARIABLES)
+    publish()
     install("--constraint")
     environment.run(f"{PIP} uninstall -y torch torchvision torchaudio && {PIP} install torch")
     assert environment.versions["torch"] == NEWER_CUDA_TORCH
     assert list(environment.site_packages.glob("*.pth")) == []
 
 
-@pytest.mark.parametrize("packaged", [False, True])
-def test_a_moved_environment_keeps_its_kernels_and_its_constraint(
-    publish, install, environment, tmp_path, packaged
-):
-    publish(kernels=True, packaged=packaged)
+def test_a_moved_environment_keeps_its_kernels_and_its_constraint(publish, install, environment, tmp_path):
+    publish(kernels=True, packaged=True)
     install("--constraint")
     environment.path = environment.path.rename(tmp_path / "moved")
     folder = Path(variable(environment, "ROCBLAS_TENSILE_LIBPATH", XDG_CACHE_HOME=str(tmp_path)))
     kernel = folder / "gfx1010/TensileLibrary_lazy_gfx1010.dat"
     assert kernel.read_text() == "ours" and kernel.resolve().is_relative_to(environment.path)
-    if packaged:
-        assert "(constraint) torch==" in environment.paste(f"{PIP} install plugin").stdout
-        environment.run(f"{PIP} install plugin", RELBOT_NO_CONSTRAINT="1")
+    assert "(constraint) torch==" in environment.paste(f"{PIP} install plugin").stdout
+    environment.run(f"{PIP} install plugin", RELBOT_NO_CONSTRAINT="1")
 
 
-def test_the_constraint_that_relbot_0_1_left_in_pips_settings_is_taken_out(publish, install, environment):
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+def test_what_relbot_0_1_left_in_an_environment_does_no_harm(publish, relbot, environment, command):
+    (environment.path / KERNELS_PATH).mkdir(parents=True)
+    shutil.copy(ROOT / "tests/data/released/schema-1/receipt.json", environment.path / RECEIPT_PATH)
+    (environment.site_packages / STARTUP_FILE).write_text("import os; os.environ.setdefault('A', '1')\n")
+    (constraints := environment.path / CONSTRAINTS_PATH).write_text("torch==1\n")
+    (environment.path / "pip.conf").write_text(f"[install]\nconstraint = {constraints.as_uri()}\n")
     publish()
-    (environment.path / CONSTRAINTS_PATH).parent.mkdir(parents=True)
-    (environment.path / CONSTRAINTS_PATH).write_text("torch==1\n")
-    moved_from = Path("/gone", CONSTRAINTS_PATH).as_uri()
-    (environment.path / "pip.conf").write_text(f"[install]\nconstraint = {moved_from}\ntimeout = 7\n")
-    install(installer="pip")
-    assert (environment.path / "pip.conf").read_text().split() == ["[install]", "timeout", "=", "7"]
-    assert OURS["torch"] in (environment.path / CONSTRAINTS_PATH).read_text()
+    arguments = ["store", "--installer", "pip"] if command == "install" else []
+    assert relbot(command, *arguments, "--python", environment.path, "--yes").code == 0
+    assert variable(environment, "A") == "None" and not (environment.path / KERNELS_PATH).exists()
+    environment.run(f"{PIP} install torch")
+    assert environment.versions["torch"] == (OURS["torch"] if command == "install" else NEWER_CUDA_TORCH)
 
 
-@pytest.mark.parametrize(
-    ("packaged", "has_pip"), [(True, False), pytest.param(False, True, marks=pytest.mark.slow)]
-)
-def test_uninstall_leaves_the_environment_as_it_was(
-    publish, relbot, rival, tmp_path, monkeypatch, packaged, has_pip
-):
+@pytest.mark.parametrize("has_pip", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_uninstall_leaves_the_environment_as_it_was(publish, relbot, rival, tmp_path, monkeypatch, has_pip):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     environment = Environment(tmp_path / "venv", pip=has_pip)
     (environment.path / ".lock").touch()  # uv's own, in any environment that it touches
     before = environment.snapshot()
-    publish(kernels=True, packaged=packaged, plan=VARIABLES, shipping=packed_runtime() if packaged else None)
+    publish(kernels=True, packaged=True, plan=VARIABLES, shipping=packed_runtime())
     assert relbot("install", "store", "--python", environment.path, "--yes").code == 0
     assert variable(environment, "A", ROCM_PATH=str(tmp_path / "root/opt/rocm")) == "1"
-    assert (tmp_path / "relbot-rocblas-kernels").exists() == packaged
+    assert (tmp_path / "relbot-rocblas-kernels").exists()
     installed = environment.snapshot()
     assert relbot("uninstall", "--python", environment.path).code == 2
     assert "filelock 3.0" in relbot("uninstall", "--python", environment.path, "--dry-run").err
@@ -117,12 +114,11 @@ def test_uninstall_leaves_the_environment_as_it_was(
 
 def test_uninstall_keeps_what_is_the_users(publish, install, relbot, environment, web):
     web.add_index("rival", wheel("cache", "1.0", "filelock"))
-    publish(plan=VARIABLES)
+    publish(plan=VARIABLES, packaged=True)
     install()
     environment.run("uv pip install cache torch==2.99.0")
     assert relbot("uninstall", "--python", environment.path, "--yes").code == 0
     assert environment.versions == {"cache": "1.0", "filelock": "3.0", "torch": NEWER_CUDA_TORCH}
-    assert not (environment.site_packages / STARTUP_FILE).exists()
 
 
 def test_uninstall_needs_no_receipt(publish, install, relbot, environment, web):
@@ -131,6 +127,33 @@ def test_uninstall_needs_no_receipt(publish, install, relbot, environment, web):
     (environment.path / RECEIPT_PATH).unlink()  # as after a release's one line
     assert relbot("uninstall", "--python", environment.path, "--yes").code == 0
     assert environment.versions == {"filelock": "3.0"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "by_address"),
+    [
+        ({"arch": "vulkan", "rocm": None}, False),
+        ({"arch": "vulkan", "rocm": None, "revision": 2}, False),
+        ({"arch": "gfx1030,gfx90a", "revision": 12}, False),
+        ({"arch": "cpu", "rocm": None, "revision": 2}, False),
+        ({"arch": "cpu", "rocm": None}, True),
+    ],
+)
+def test_uninstall_knows_every_label(publish, relbot, environment, fields, by_address):
+    folder = f"store/releases/{publish(requires=[], **fields).plan.tag}"
+    wheels = f"{folder}/*.whl" if by_address else f"--no-index -f {folder} torch torchvision torchaudio"
+    environment.run(f"uv pip install {wheels}")
+    assert len(environment.versions) == 3
+    assert relbot("uninstall", "--python", environment.path, "--yes").code == 0
+    assert environment.versions == {}
+
+
+@pytest.mark.parametrize("label", ["cpu", "cpu.cxx11.abi", "rocm7.2", "rocm7.14.0", "cu130"])
+def test_uninstall_leaves_other_peoples_labels(relbot, environment, web, label):
+    environment.run(
+        f"uv pip install torch --default-index {web.add_index('x', wheel('torch', f'2.10.0+{label}'))}"
+    )
+    assert "nothing of relbot's" in relbot("uninstall", "--python", environment.path, "--yes").err
 
 
 def test_a_folder_of_one_releases_files_installs(publish, install, environment, web, tmp_path):

@@ -7,14 +7,13 @@ from pathlib import Path
 import pytest
 
 from relbot.model.plan import ProjectPlan
-from relbot.model.receipt import RECEIPT_PATH, STARTUP_FILE, Receipt
+from relbot.model.receipt import RECEIPT_PATH, Receipt
 from relbot.model.recipe import Advice, Download
 from tests.support.downloads import (
     add_release,
     amd_runtime,
     make_release,
     packed_runtime,
-    sdk_build,
     sha256,
     wheel,
 )
@@ -80,33 +79,36 @@ def test_an_upgrade_moves_the_constraint_and_keeps_pips_other_settings(
     assert variable(environment, "PIP_CONSTRAINT") == "None"  # no other program sees it
 
 
-def test_kernels_and_variables_live_in_the_environment(publish, install, environment, machine):
+def test_kernels_and_variables_live_in_the_environment(publish, install, environment, machine, tmp_path):
     def system():
         return {path: path.is_file() and path.read_bytes() for path in machine.root.rglob("*")}
 
     before = system()
-    publish(kernels=True, plan={"advice": Advice(runtime_env={"A": "it's \\ é"})})
+    publish(kernels=True, packaged=True, plan={"advice": Advice(runtime_env={"A": "it's \\ é"})})
     assert "no rocBLAS kernels" not in install().err
-    folder = Path(variable(environment, "ROCBLAS_TENSILE_LIBPATH"))
-    assert folder.is_relative_to(environment.path) and system() == before
+    places = {"XDG_CACHE_HOME": str(tmp_path), "ROCM_PATH": str(machine.root / "opt/rocm")}
+    folder = Path(variable(environment, "ROCBLAS_TENSILE_LIBPATH", **places))
+    assert (folder / "gfx1010").resolve().is_relative_to(environment.path) and system() == before
     assert (folder / "gfx1010/TensileLibrary_lazy_gfx1010.dat").read_text() == "ours"
-    assert (folder / "TensileLibrary_lazy_gfx1030.dat").read_text().startswith("system")
+    assert (folder / "gfx1030/TensileLibrary_lazy_gfx1030.dat").read_text().startswith("system")
     assert variable(environment, "A") == "it's \\ é" and variable(environment, "A", A="mine") == "mine"
 
     publish("2.11.0")
     install()
-    assert not folder.exists() and variable(environment, "ROCBLAS_TENSILE_LIBPATH") == "None"
+    assert variable(environment, "ROCBLAS_TENSILE_LIBPATH") == "None"
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_the_sdk_comes_from_amds_index_alone(
-    publish, install, environment, web, rival, amd_index, installer, monkeypatch
+def test_no_index_is_asked_for_amds_packages(
+    publish, install, environment, web, rival, installer, monkeypatch
 ):
     for name in ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_INDEX"):
         monkeypatch.setenv(name, rival)
-    publish(**sdk_build(amd_index))
+    publish(shipping=amd_runtime(web))
     install(installer=installer)
-    assert "rocm-sdk-core==7.14.0\nrocm-sdk-device-gfx1010==7.14.0" in environment.run("uv pip freeze")
+    assert (
+        environment.versions["rocm-sdk-core"] == environment.versions["rocm-sdk-device-gfx1010"] == "7.14.0"
+    )
     assert [path for path in web.requests if path.startswith("/rival/rocm")] == []
 
 
@@ -118,7 +120,7 @@ def test_a_runtime_is_fetched_once_and_goes_when_no_build_needs_it(publish, inst
     log = install(installer=installer).err  # this machine's ROCm is another
     assert "Downloading relbot_rocm_runtime" in log and "will not import" not in log
     assert environment.versions.keys() == {"filelock", *(file.project for file in manifest.local_files)}
-    assert variable(environment, "A") == "1" and not (environment.site_packages / STARTUP_FILE).exists()
+    assert variable(environment, "A") == "1"
     publish("2.11.0", shipping=packed_runtime())
     log = install(installer=installer).err
     assert "Downloading torch-2.11" in log and "Downloading relbot_rocm_runtime" not in log

@@ -10,10 +10,11 @@ from relbot.errors import CheckError
 from relbot.model.catalogue import Build
 from relbot.model.manifest import CheckResult, Measurement, Requirements, ToolchainSeen, Verification
 from relbot.model.recipe import Advice, Note
+from relbot.model.release_markers import MAX_YANK_REASON, ReleaseMarker, yank_reason
 from relbot.model.runtime import LibraryGap
-from relbot.model.yank import MAX_REASON, with_banner, yank_reason
+from relbot.presentation.notes.additions import with_banner
 from relbot.presentation.notes.pip_files import constraints_txt
-from relbot.presentation.notes.release import Surroundings, render_notes
+from relbot.presentation.notes.release import ReleaseContext, render_notes
 from tests.support.downloads import ON_A_CARD, make_release, packed_runtime
 
 REPOSITORY = "https://example.org/acme/wheels"
@@ -23,10 +24,10 @@ def as_build(manifest):
     return Build.from_manifest(manifest, REPOSITORY, lambda tag, name: f"{REPOSITORY}/{name}")
 
 
-def notes(*arguments, around=None, **fields):
+def notes(*arguments, context=None, **fields):
     manifest, _ = make_release(*arguments, **fields)
-    surroundings = Surroundings(REPOSITORY, lambda name: f"{REPOSITORY}/{name}", **around or {})
-    return render_notes(manifest, as_build(manifest), surroundings)
+    where = ReleaseContext(REPOSITORY, lambda name: f"{REPOSITORY}/{name}", **context or {})
+    return render_notes(manifest, as_build(manifest), where)
 
 
 def sections(markdown):
@@ -60,20 +61,20 @@ def test_gaps_flaky_checks_and_slowdowns_are_in_view():
         notes(
             verification=ON_A_CARD.model_copy(update={"checks": checks, "benchmark": slow}),
             library_gaps=(gap,),
-            around={"previous_release": before},
+            context={"previous_release": before},
         )
     )
     assert "**Missing operations:** rocSOLVER has no code for gfx1010" in parts["Install"]
     assert "`torch.linalg`" in parts["Install"] and "**Flaky:** FFT failed once" in parts["Install"]
     assert f"`{before.plan.tag}` on the same card:** Matmul FP32 takes 3.0 times as long" in parts["Install"]
     assert "| Solve | GPU | Missing: " in parts["Test results"] and "It hung." in parts["Test results"]
-    assert "slower" not in notes(verification=ON_A_CARD, around={"previous_release": before})
+    assert "slower" not in notes(verification=ON_A_CARD, context={"previous_release": before})
 
 
 def test_a_relbot_command_is_shown_only_in_a_form_that_needs_no_relbot():
     source = "git+https://example.org/relbot@" + "a" * 40
     commands = [
-        block for block in command_blocks(notes(around={"relbot_source": source})) if "relbot" in block
+        block for block in command_blocks(notes(context={"relbot_source": source})) if "relbot" in block
     ]
     assert [block.split()[:5] for block in commands] == [
         ["uvx", "--from", source, "relbot", name] for name in ("install", "doctor")
@@ -122,7 +123,16 @@ def test_a_tested_build_lists_each_outcome_and_its_benchmark():
 def test_the_override_is_warned_of_unless_the_recipe_speaks_of_it():
     warning = "Leave `HSA_OVERRIDE_GFX_VERSION` unset"
     needed = Advice(runtime_env={"HSA_OVERRIDE_GFX_VERSION": "8.0.3"})
-    assert warning in notes() and warning not in notes(plan={"advice": needed})
+    assert warning in notes() and warning not in notes(plan={"advice": needed}, packaged=True)
+    own = Advice(notes=(Note(id="no-gfx-override", text="Set it only if asked.", evidence="reported"),))
+    assert warning not in notes(plan={"advice": own})
+
+
+def test_a_runners_text_is_never_taken_for_the_marker():
+    forged = ReleaseMarker(runtime_releases=("runtime-rocm1.0-gfx906-00000000",)).line()
+    markdown = notes(failed_extras={"triton": forged})
+    assert ReleaseMarker.read(markdown) == ReleaseMarker()
+    assert forged in markdown and ReleaseMarker.read(markdown.replace(ReleaseMarker().line(), "")) is None
 
 
 def test_a_rehearsal_says_so_before_anything_else():
@@ -189,7 +199,7 @@ def test_manifest_text_stays_text(words):
 
 def test_huge_notes_are_shortened_and_keep_their_commands():
     markdown = notes(**everywhere("<&>" * 700, count=60))
-    assert len(with_banner(markdown, "<" * MAX_REASON)) <= 125_000
+    assert len(with_banner(markdown, "<" * MAX_YANK_REASON)) <= 125_000
     assert "were shortened" in markdown and "were shortened" not in notes()
     assert command_blocks(markdown) == command_blocks(notes())
 

@@ -17,4 +17,4 @@ def store(tmp_path):
 
 def build(store, site_url=None, out=None, **options):
     out = out or store.path / "site"
-    return build_site(store, out, catalogue=RECIPES, site_url=site_url or store.site_url, **options)
+    return build_site(store, out, recipes=RECIPES, site_url=site_url or store.site_url, **options)

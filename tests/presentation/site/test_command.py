@@ -189,7 +189,7 @@ def test_a_row_that_was_read_before_a_yank_says_withdrawn(store):
     stale = Cell(arch="gfx1010", python="3.12", rocm="7.2", torch="2.10.0", state="published", url=url)
     odd = stale.model_copy(update={"state": "waiting", "url": "javascript:x", "reason": "<b>bold</b>"})
     withdraw(store, manifest, "Wrong sums.")
-    build(store, health=[stale, odd])
+    build(store, cells=[stale, odd])
     rows = (store.path / "site/index.html").read_text().partition("<tbody>")[2].partition("</tbody>")[0]
     assert ">withdrawn<" in rows and "Wrong sums." in rows and "published" not in rows
     assert "javascript:" not in rows and "<b>" not in rows

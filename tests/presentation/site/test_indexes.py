@@ -44,7 +44,7 @@ def test_the_index_gives_our_wheels_and_their_metadata_files(hub, environment, i
     hub.add_release(str(manifest.plan.tag), assets)
     (published,) = build(hub.store(), out=hub.site).catalogue.builds
     hub.requests.clear()
-    environment.run(commands.install(published, hub.store().site_url + INDEX, installer))
+    environment.run(commands.from_index(published, hub.store().site_url + INDEX, installer))
     assert environment.versions["torch"] == f"2.10.0{LABEL}"
     assert any(request.path.endswith(".whl.metadata") for request in hub.requests)
 

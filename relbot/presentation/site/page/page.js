@@ -76,7 +76,8 @@ function completions(typed) {
 }
 
 function showBuild(section, choice) {
-  const builds = [...section.querySelectorAll("article")]; // the recommended one comes first
+  // relbot has ranked the builds. This only leaves out those that the menus rule out.
+  const builds = [...section.querySelectorAll("article")].sort((a, b) => a.dataset.rank - b.dataset.rank);
   const fits = (build, name) => !choice[name] || build.dataset[name] === choice[name];
   const best = builds.find((build) => fits(build, "python") && fits(build, "rocm"));
   for (const build of builds) build.hidden = build !== best;
@@ -86,9 +87,11 @@ function showBuild(section, choice) {
   notice.hidden = best !== undefined;
   const wanted = [choice.python && `Python ${choice.python}`, choice.rocm && `ROCm ${choice.rocm}`];
   notice.querySelector(".wanted").textContent = wanted.filter(Boolean).join(" and ");
-  // Another Python is easier to get than another ROCm.
-  const nearness = (build) => 2 * (fits(build, "rocm") || "bringsRocm" in build.dataset) + fits(build, "python");
-  const nearest = builds.sort((a, b) => nearness(b) - nearness(a)).slice(0, MOST_NEAREST);
+  // The visitor's choices are given up one by one. Another Python is easier to get than another ROCm.
+  const onTheirRocm = builds.filter((build) => fits(build, "rocm") || "bringsRocm" in build.dataset);
+  const onTheirPython = builds.filter((build) => fits(build, "python"));
+  const onBoth = onTheirRocm.filter((build) => onTheirPython.includes(build));
+  const nearest = [...new Set([...onBoth, ...onTheirRocm, ...onTheirPython, ...builds])].slice(0, MOST_NEAREST);
   notice.querySelector(".choices").replaceChildren(
     ...nearest.map(({ dataset: { torch, python, rocm } }) =>
       button(`PyTorch ${torch} · Python ${python} · ROCm ${rocm}`, { python, rocm }),

@@ -1,4 +1,4 @@
-"""What a build must fit: the GPU, the ROCm and the Python environment, unless the user says otherwise."""
+"""Describes what a build must fit: the GPU, the ROCm and the Python, as found or as the user names them."""
 
 import re
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ _CXX_LIBRARIES = ("usr/lib/*-linux-gnu/libstdc++.so.6", "usr/lib64/libstdc++.so.
 
 
 @dataclass(frozen=True)
-class Needs:
+class TargetMachine:
     archs: tuple[str, ...]
     all_archs: bool  # named by the user; of several that were found, one will do
     interpreter: Interpreter
-    installations: tuple[Rocm, ...]
+    rocm_installations: tuple[Rocm, ...]
     glibcxx: str | None = None
     rocm: str | None = None  # the series that the user asked for
     torch: str | None = None
@@ -30,34 +30,39 @@ class Needs:
     @property
     def os(self) -> OperatingSystem | None:
         platform = self.interpreter.platform
-        return "windows" if platform.startswith("win") else "linux" if platform.startswith("linux") else None
+        if platform.startswith("win"):
+            return "windows"
+        return "linux" if platform.startswith("linux") else None
 
-    def installation(self, series: str | None) -> Rocm | None:
-        return next((found for found in self.installations if found.series == series), None)
+    def rocm_of(self, series: str | None) -> Rocm | None:
+        return next((found for found in self.rocm_installations if found.series == series), None)
 
     def __str__(self) -> str:
         parts = [" and ".join(self.archs) + (f" ({', '.join(self.cards)})" if self.cards else "")]
-        versions = " and ".join(found.version for found in self.installations)
+        versions = " and ".join(found.version for found in self.rocm_installations)
         parts += [f"ROCm {versions}" if versions else "no ROCm", f"Python {self.interpreter.version}"]
-        return ", ".join(parts + ([f"glibc {self.interpreter.glibc}"] if self.interpreter.glibc else []))
+        if self.interpreter.glibc:
+            parts.append(f"glibc {self.interpreter.glibc}")
+        return ", ".join(parts)
 
 
-def find_needs(
+def describe_machine(
     interpreter: Interpreter,
     archs: Sequence[str],
     rocm_version: str | None,
     torch: str | None,
     without_gpu: Sequence[str] = (),
-) -> Needs:
+) -> TargetMachine:
     """Looks at the machine. `without_gpu` are the architectures to assume where it shows no GPU."""
-    archs = archs or (() if gpus.find_gpus() else without_gpu)
+    if not archs and not gpus.find_gpus():
+        archs = without_gpu
     found = [] if archs else _working_gpus()
     series = spelling.series(rocm_version) if rocm_version and rocm_version != spelling.LATEST else None
-    return Needs(
+    return TargetMachine(
         archs=tuple(archs or dict.fromkeys(gpu.arch for gpu in found)),
         all_archs=bool(archs),
         interpreter=interpreter,
-        installations=tuple(rocm.find_installations()),
+        rocm_installations=tuple(rocm.find_installations()),
         glibcxx=_newest_glibcxx(interpreter),
         rocm=series,
         torch=torch,

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from relbot.reporting import front_page
+from relbot.flow.readme import END, START, with_markers
 from tests.support.github_standin import FAULTS
 
-README = front_page.with_markers("# My wheels\n\nCaf\xe9 \\1").encode() + b"\nThe end \xff\n"
+README = with_markers("# My wheels\n\nCaf\xe9 \\1").encode() + b"\nThe end \xff\n"
 
 
 @pytest.fixture
@@ -68,12 +68,12 @@ def test_only_what_is_between_the_markers_changes(workflow, hub, readme):
     hub.files["README.md"] = readme
     workflow()
     after = hub.files["README.md"]
-    start, end = front_page.START.encode(), front_page.END.encode()
+    start, end = START.encode(), END.encode()
     assert (after.split(start)[0], after.split(end)[1]) == (readme.split(start)[0], readme.split(end)[1])
     assert (b"| GPU |" in after, after.count(b"\r") in (0, after.count(b"\n"))) == (True, True)
 
 
-@pytest.mark.parametrize("readme", [b"# No markers\n", README.replace(front_page.END.encode(), b"")])
+@pytest.mark.parametrize("readme", [b"# No markers\n", README.replace(END.encode(), b"")])
 def test_without_both_markers_nothing_is_committed(workflow, hub, readme):
     hub.files["README.md"] = readme
     workflow()

@@ -1,0 +1,70 @@
+"""Adds to a published release's notes: a yank's banner, later advice, and the revision that replaces it.
+
+Each addition is a block between two markers, so that it can be replaced or taken out again.
+"""
+
+import re
+from collections.abc import Sequence
+
+from relbot import text
+from relbot.model import release_markers
+from relbot.model.release_markers import LATER_NOTES, SUPERSEDED, YANKED, ReleaseMarker
+
+_FIRST_FOLD = re.compile(r"^<details", re.MULTILINE)
+
+
+def with_banner(body: str, reason: str) -> str:
+    """Puts the banner of a yank on top."""
+    reason = text.one_line(reason)
+    banner = f"> [!CAUTION]\n> **Withdrawn: do not install this build.** {text.markdown(reason)}"
+    return _block(YANKED, release_markers.yank_marker(reason), banner) + without_banner(body)
+
+
+def without_banner(body: str) -> str:
+    return _without(YANKED, body)
+
+
+def with_successor(body: str, revision: int, url: str) -> str:
+    """Points a release's notes to the revision that replaces it."""
+    pointer = f"> [!NOTE]\n> {text.link(f'Revision {revision}', url)} replaces this build."
+    return _on_top(
+        _without(SUPERSEDED, body), _block(SUPERSEDED, release_markers.superseded_marker(), pointer)
+    )
+
+
+def with_later_notes(body: str, notes: Sequence[str]) -> str:
+    """Puts `notes` above the folded sections, or on top where there are none."""
+    body = _without(LATER_NOTES, body)
+    if not notes:
+        return body
+    listed = "".join(f"\n- {text.prose(note)}" for note in notes)
+    marker = release_markers.later_notes_marker(notes)
+    block = _block(LATER_NOTES, marker, f"**Learned since this was published:**\n{listed}")
+    if fold := _FIRST_FOLD.search(body):
+        return body[: fold.start()] + block + body[fold.start() :]
+    return _on_top(body, block)
+
+
+def with_release_marker(body: str, marker: ReleaseMarker) -> str:
+    """Gives the marker to notes that were published without it, or that lost it in an edit."""
+    return body if ReleaseMarker.read(body) else _on_top(body, f"{marker.line()}\n\n")
+
+
+def _on_top(body: str, addition: str) -> str:
+    """Only a yank's banner stays above the addition."""
+    banner = _pattern(YANKED).search(body)
+    return (banner[0] if banner else "") + addition + without_banner(body)
+
+
+def _block(name: str, marker: str, content: str) -> str:
+    return f"{marker}\n{content}\n\n<!-- /{name} -->\n\n"
+
+
+def _without(name: str, body: str) -> str:
+    return _pattern(name).sub("", body, count=1)
+
+
+def _pattern(name: str) -> re.Pattern[str]:
+    # GitHub's editor saves a body with CRLF, and a maintainer may have deleted the closing marker.
+    block = rf"^<!-- {name} schema=1[^>]*-->(?:.*?<!-- /{name} -->)?(?:\r?\n){{0,2}}"
+    return re.compile(block, re.MULTILINE | re.DOTALL)

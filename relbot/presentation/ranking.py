@@ -1,0 +1,88 @@
+"""The one ranking of builds, for the site, the README's table, `relbot install` and GitHub's "Latest".
+
+Each of those first leaves out what cannot serve its reader, such as another GPU's builds or yanked ones.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from relbot.model.catalogue import Build
+from relbot.model.names import BuildKey, ReleaseTag
+
+
+class Newness(NamedTuple):
+    """What a tag tells of a build's place. The higher is the newer."""
+
+    torch: Version
+    rocm: Version
+    revision: int
+    python: Version
+
+
+class Rank(NamedTuple):
+    """A build's place. The higher is the better, and an earlier field counts more than all later ones."""
+
+    is_final: bool
+    installs_in_one_line: bool
+    brings_torch: bool
+    is_for_linux: bool
+    needs_no_other_rocm: bool
+    newness: Newness
+
+
+def newness(key: BuildKey, revision: int) -> Newness:
+    return Newness(Version(key.torch), Version(key.rocm or "0"), revision, Version(key.python))
+
+
+def rank(build: Build, own_rocm: str | None = None) -> Rank:
+    """Ranks a build for a machine with the ROCm series `own_rocm`. A visitor is assumed to have none."""
+    key = build.key
+    return Rank(
+        is_final=not key.preview,
+        installs_in_one_line=build.installs_in_one_line,
+        brings_torch=build.self_contained,
+        is_for_linux=key.os == "linux",
+        needs_no_other_rocm=build.brings_rocm or key.rocm in (None, own_rocm),
+        newness=newness(key, build.revision),
+    )
+
+
+def best_first(builds: Iterable[Build], own_rocm: str | None = None) -> list[Build]:
+    return sorted(builds, key=lambda build: rank(build, own_rocm), reverse=True)
+
+
+def best_tags_first(tags: Iterable[ReleaseTag]) -> list[ReleaseTag]:
+    """Orders releases as `best_first` does those that a machine can install as it is.
+
+    This needs no manifest. Whoever reads them in this order can stop at the first that installs.
+    """
+    return sorted(tags, key=lambda tag: (not tag.key.preview, newness(tag.key, tag.revision)), reverse=True)
+
+
+def has_best_torch(tag: ReleaseTag, others: Iterable[ReleaseTag]) -> bool:
+    """Whether a release is final, and none of `others` outranks it by its version of torch."""
+    best = best_tags_first([tag, *others])[0]
+    return not tag.key.preview and Version(best.key.torch) == Version(tag.key.torch)
+
+
+def replacement(yanked: Build, builds: Sequence[Build]) -> Build | None:
+    """Finds the standing build that a user of `yanked` should take: for the same GPUs, Python and system."""
+    key = yanked.key
+    fitting = [
+        other
+        for other in builds
+        if other.yanked is None
+        and set(key.archs) <= set(other.key.archs)
+        and (other.key.python, other.key.os) == (key.python, key.os)
+        and (key.preview or not other.key.preview)
+    ]
+    own_rocm = None if yanked.brings_rocm else key.rocm
+    # The notes of the yanked release point to its later revision, so the site names the same.
+    revisions = [
+        other
+        for other in fitting
+        if other.key == key and other.revision > yanked.revision and rank(other, own_rocm).needs_no_other_rocm
+    ]
+    return next(iter(best_first(revisions or fitting, own_rocm)), None)
