@@ -92,7 +92,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _torch_version(word: str) -> str | None:
-    """A full version or a tag names one release, and is kept whole."""
+    """Reads --torch. A full version or a tag names one release, and is kept whole."""
     return word if full_version_in(word) or tag_in(word) else options.torch_version(word)
 
 
@@ -117,7 +117,7 @@ def _plan_installation(args: argparse.Namespace, recipes: Recipes, interpreter: 
 
 
 def _named_release(args: argparse.Namespace) -> str | None:
-    """The release that the user asks for now, which may be LATEST."""
+    """Returns the release that the user asks for now, which may be LATEST."""
     release = args.release.strip()
     exact = args.torch if args.torch and (full_version_in(args.torch) or tag_in(args.torch)) else None
     if release and args.torch:
@@ -128,7 +128,7 @@ def _named_release(args: argparse.Namespace) -> str | None:
 def _kept_release(
     args: argparse.Namespace, archs: tuple[str, ...], source: ReleaseSource, earlier: Receipt | None
 ) -> str | None:
-    """The release that the user asked for before, unless the arguments rule it out."""
+    """Returns the release that the user asked for before, unless the arguments rule it out."""
     if not (earlier and earlier.pinned):
         return None
     reasons = [] if earlier.source == source.name else [f"it is from {earlier.source}"]

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from relbot import console
+from relbot import console, text
 from relbot.commands import listing, options
 from relbot.config import loading
 from relbot.flow import status
@@ -58,4 +58,4 @@ def run(args: argparse.Namespace) -> int:
 def _remark(build: MatrixRow, lag: int | None) -> str:
     if lag is None:
         return build.reason
-    return f"Lag {lag} {'day' if lag == 1 else 'days'}. {build.reason}"
+    return f"Lag {text.count(lag, 'day')}. {build.reason}"

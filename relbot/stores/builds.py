@@ -37,7 +37,7 @@ def read_manifest(store: Store, tag: str) -> Manifest:
 
 
 def as_build(manifest: Manifest, store: Store, address: Callable[[str], str] = str) -> Build:
-    """The release that `manifest` is, or would be, in `store`."""
+    """Describes a manifest's release with the addresses that it has, or would get, in `store`."""
     url = address(store.release_url(str(manifest.plan.tag)))
     return Build.from_manifest(manifest, url, lambda tag, name: address(store.asset_url(tag, name)))
 
@@ -92,13 +92,13 @@ def read_yank_reason(store: Store, tag: str) -> str | None:
 
 
 def tag_in(words: str) -> ReleaseTag | None:
-    """The tag that `words` is, or that a release's address ends with."""
+    """Parses a release's tag, given alone or at the end of its address."""
     last = re.split(r"[?#]", words.strip())[0].rstrip("/").rpartition("/")[2]
     return ReleaseTag.parse(last.removesuffix(YANKED_SUFFIX))
 
 
 def full_version_in(words: str) -> Version | None:
-    """torch's version with its label, such as 2.10.0+rocm7.2.gfx906."""
+    """Parses torch's version with its label, such as 2.10.0+rocm7.2.gfx906."""
     if match := _FULL_VERSION.fullmatch(unquote(words.strip().strip("'\"`").rpartition("/")[2])):
         with suppress(InvalidVersion):
             return Version(match[1])
@@ -106,7 +106,7 @@ def full_version_in(words: str) -> Version | None:
 
 
 def releases_with(version: Version, ledger: Ledger, read: Callable[[ReleaseTag], Build]) -> list[ReleaseTag]:
-    """The releases that hold this torch, for every Python, lowest revision first.
+    """Finds the releases that hold this torch, for every Python, lowest revision first.
 
     A revision keeps the torch of the one before unless it rebuilt it, which only its manifest tells.
     """

@@ -5,7 +5,7 @@ import pytest
 from relbot.model import checks
 from relbot.model.manifest import Measurement, Verification
 from relbot.model.runtime import LibraryGap
-from relbot.presentation.notes.slowdowns import slowdowns
+from relbot.presentation.notes.release import slowdowns
 
 
 def gap(library, ids, gpu="gfx906"):

@@ -4,17 +4,17 @@ import io
 from collections.abc import Iterator
 
 from relbot import console
-from relbot.client.doctor import hardware, known_faults, packages, rocm, wsl
+from relbot.client.doctor import hardware, known_faults, packages, rocm
 from relbot.client.doctor.facts import Facts
 from relbot.client.doctor.findings import Finding
-from relbot.client.doctor.privacy import anonymous
+from relbot.client.doctor.report import anonymous
 from relbot.client.explain.explanation import explain
 from relbot.model.manifest import Verification
 
 _OF_THE_DRIVER = (hardware.access, hardware.idle_cards, hardware.hidden_gpus)
 _OF_THE_GPU = (
     rocm.wrong_rocm,
-    wsl.bridge,
+    hardware.wsl_bridge,
     hardware.stale_override,
     hardware.integrated_gpu,
     hardware.unsupported_first_card,

@@ -1,4 +1,4 @@
-"""Everything that the doctor looks at, gathered once."""
+"""Gathers, once, everything that the doctor looks at."""
 
 import platform
 import re
@@ -54,7 +54,7 @@ class Facts:
 
     @cached_property
     def main_gpu(self) -> Gpu | None:
-        """The GPU that the user means: visible, served by this torch, and a card, in that order."""
+        """The GPU to examine. Best is a visible one, then one that torch has code for, then a card."""
         return min(
             self.visible_gpus or self.gpus,
             key=lambda gpu: (self.has_code_for(self.arch_used(gpu)) is False, gpu.integrated),
@@ -62,18 +62,18 @@ class Facts:
         )
 
     def override_of(self, gpu: Gpu | None) -> tuple[str, str]:
-        """The variable that makes this GPU pass for another, and its value. One for the GPU alone wins."""
+        """Returns the name and value of a GPU's override. One for this GPU wins over the general one."""
         own = f"{OVERRIDE}_{gpu.node}" if gpu else OVERRIDE
         name = own if self.variables.get(own) else OVERRIDE
         return name, self.variables.get(name, "")
 
     def claimed_arch(self, gpu: Gpu | None) -> str | None:
-        """`gfx90a` from an override of `9.0.10`. None if there is none, or it is malformed."""
+        """Reads a GPU's override as an architecture: `9.0.10` is gfx90a. None if unset or malformed."""
         parts = re.fullmatch(r"(\d{1,2})\.(\d{1,2})\.(\d{1,2})", self.override_of(gpu)[1].strip())
         return f"gfx{int(parts[1])}{int(parts[2]):x}{int(parts[3]):x}" if parts else None
 
     def arch_used(self, gpu: Gpu) -> str:
-        """The GPU's architecture, or a relative's where an override is the sound way to use this torch."""
+        """Names the code that a GPU runs: its own, or through an override that of a close relative."""
         claimed = self.claimed_arch(gpu)
         lacks_own = self.has_code_for(gpu.arch) is False
         borrows = claimed and lacks_own and self.has_code_for(claimed) and _related(claimed, gpu.arch)
@@ -109,7 +109,7 @@ class Facts:
 
     @property
     def rocm_series(self) -> str | None:
-        """Of the ROCm that torch runs on, or would."""
+        """The series of the ROCm that torch was built for, or else of the one that it would load."""
         built_for = self.torch.rocm if self.torch else None
         found = self.loaded_rocm or self.fitting_rocm
         return built_for or (found.series if found else None)
@@ -148,7 +148,7 @@ def _seen_by_torch(trial: Trial) -> list[Gpu]:
 
 
 def _related(one: str, other: str) -> bool:
-    """Close kin differ in the last digit alone, and share a generic target: gfx906 and gfx908 do not."""
+    """Whether two architectures differ only in the last digit and share a generic target."""
     return one[:-1] == other[:-1] and not knowledge().targets_for(one).isdisjoint(
         knowledge().targets_for(other)
     )

@@ -1,4 +1,4 @@
-"""What the doctor says."""
+"""A fault that the doctor found, with its cause and its fix."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from relbot import host
 from relbot.client.doctor.facts import Facts
 from relbot.client.doctor.findings import Finding, Severity
+from relbot.machine.gpus import WSL_ADVICE
 from relbot.machine.visibility import DEVICE_VARIABLES, command_to_show_only
 
+_WSL_DETECTION = "HSA_ENABLE_DXG_DETECTION"
+_WSL_DETECTS_BY_DEFAULT = Version("7.13")
 _BETTER_SLOT = (
     "Put the card in a PCIe 3 slot that is wired to the processor, not behind the chipset, a riser or "
     "Thunderbolt."
@@ -105,7 +110,9 @@ def atomics(facts: Facts) -> Iterator[Finding]:
 def stale_override(facts: Facts) -> Iterator[Finding]:
     gpu = facts.main_gpu if facts.has_kfd else None  # elsewhere, only the disguise is known
     (name, value), claimed = facts.override_of(gpu), facts.claimed_arch(gpu)
-    real = [facts.arch_used(gpu)] if gpu else facts.torch.targets if facts.torch else ()
+    real = facts.torch.targets if facts.torch else ()
+    if gpu:
+        real = (facts.arch_used(gpu),)
     asked_for = facts.receipt.runtime_env.get(name) if facts.receipt else None
     if not value or value == asked_for or claimed in real:
         return
@@ -121,3 +128,24 @@ def stale_override(facts: Facts) -> Iterator[Finding]:
         f"Run `{host.unset_command(name)}`, and remove it from {places} and the "
         "application's launch script. A build for the real GPU does not need it.",
     )
+
+
+def wsl_bridge(facts: Facts) -> Iterator[Finding]:
+    """Finds why torch sees no GPU in WSL, where ROCm reaches Windows' driver through a bridge library."""
+    if not facts.in_wsl:
+        return
+    if facts.access_problem:
+        cause, _, fix = facts.access_problem.partition(". ")
+        yield Finding("no-gpu-access", f"{cause}.", fix)
+    elif facts.trial.devices == ():
+        steps = " ".join([*_wsl_steps(facts), WSL_ADVICE])
+        yield Finding("gpu-not-seen", "This is WSL, and torch imports but sees no GPU.", steps)
+
+
+def _wsl_steps(facts: Facts) -> Iterator[str]:
+    series, setting = facts.rocm_series, facts.variables.get(_WSL_DETECTION)
+    if setting == "0" or (setting != "1" and series and Version(series) < _WSL_DETECTS_BY_DEFAULT):
+        yield f"Run `export {_WSL_DETECTION}=1`, without which this ROCm does not look for the bridge."
+    if facts.torch and facts.torch.runtime == "bundled":
+        for library in sorted(facts.torch.folder.glob("lib/libhsa-runtime64.so*")):
+            yield f"torch's own {library} cannot use /dev/dxg: move it away, so that WSL's is loaded."

@@ -72,7 +72,7 @@ def companions(facts: Facts) -> Iterator[Finding]:
 
 
 def trial_failures(facts: Facts) -> Iterator[Finding]:
-    """What went wrong when torch was imported and asked to compute."""
+    """Reports what went wrong when torch was imported and asked to compute."""
     if facts.trial.wrong:
         yield Finding(
             "wrong-results",

@@ -27,10 +27,10 @@ def tell(**answers: object) -> None:
 
 
 def main(compute_seconds: float) -> None:
-    """With no seconds for it, nothing is computed."""
+    """Reports on torch, and lets it compute unless `compute_seconds` is zero."""
     spec = importlib.util.find_spec("torch")
     folder = str(Path(spec.origin).parent) if spec and spec.origin else None
-    # Start-up files may have set variables, as that of `relbot install` does.
+    # Start-up files may have set variables, as a release's settings wheel does.
     requires = {name: _requires(name) for name in ("torch", *COMPANIONS)}
     tell(variables=dict(os.environ), folder=folder, requires=requires)
     if folder is None:

@@ -1,5 +1,6 @@
-"""The doctor's words: for the terminal, and as Markdown to post."""
+"""Writes the doctor's report: for the terminal, as JSON, and as Markdown to post."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -7,7 +8,6 @@ from dataclasses import asdict
 from relbot import __version__, text
 from relbot.client.doctor.facts import Facts
 from relbot.client.doctor.findings import Finding
-from relbot.client.doctor.privacy import anonymous
 from relbot.machine.gpus import Gpu
 from relbot.model.manifest import Verification
 from relbot.model.names import MAIN_PROJECTS
@@ -18,6 +18,13 @@ _RELEVANT_VARIABLE = re.compile(
 )
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|KEY")
 _OUTPUT_LINES = 40
+_NAME_VARIABLES = ("USER", "LOGNAME", "USERNAME", "SUDO_USER")
+_ANY_HOME = re.compile(
+    r"(?:/mnt/[a-z]|\b[A-Za-z]:)?[/\\]{1,2}Users[/\\]{1,2}(?:[\w.-]+(?: [\w.-]+)+(?=[/\\])|[^/\\\s:'\"`]+)"
+    r"|(?:(?:/var)?/home|(?:/run)?/media)/[^/\s:'\"`]+",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"\S+")
 
 
 def summary(facts: Facts) -> dict[str, str]:
@@ -105,11 +112,30 @@ def checks_as_markdown(verification: Verification) -> str:
     return "\n\n".join(parts)
 
 
+def anonymous(words: str) -> str:
+    """Hides home folders and the user's name in text to post. Outside paths, the name may be any word."""
+    home = os.path.expanduser("~").rstrip("/\\")  # noqa: PTH111 (Path.home raises for a user without one)
+    if len(home) > 1:
+        for spelling in sorted({home, os.path.realpath(home)}, key=len, reverse=True):
+            words = re.sub(rf"(?<![\w.-]){re.escape(spelling)}(?![\w-]|\.\w)", "~", words)
+    words = _ANY_HOME.sub("~", words)
+    names = {os.environ.get(variable, "") for variable in _NAME_VARIABLES} | {re.split(r"[/\\]", home)[-1]}
+    alternatives = "|".join(map(re.escape, sorted(names - {"", "~"}, key=len, reverse=True)))
+    if not alternatives:
+        return words
+    name = re.compile(rf"(?<![A-Za-z0-9])(?:{alternatives})(?![A-Za-z0-9])", re.IGNORECASE)
+    return _WORD.sub(
+        lambda word: name.sub("USER", word[0]) if re.search(r"[/\\@]", word[0]) else word[0], words
+    )
+
+
 def _computation(facts: Facts) -> str:
     trial = facts.trial
     if not trial.computed_on:
         return "not run"
-    outcome = "failed" if trial.wrong is None else "wrong" if trial.wrong else "right"
+    outcome = "wrong" if trial.wrong else "right"
+    if trial.wrong is None:
+        outcome = "failed"
     return f"{outcome} on {'device 0' if trial.computed_on == 'cuda' else 'the CPU'}"
 
 

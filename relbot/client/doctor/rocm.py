@@ -67,7 +67,7 @@ def wrong_rocm(facts: Facts) -> Iterator[Finding]:
 
 
 def gpu_support(facts: Facts) -> Iterator[Finding]:
-    """Whether the ROCm that torch runs on has the main GPU's packages, kernel files and library code."""
+    """Finds the packages, kernel files and library code that torch's ROCm lacks for the main GPU."""
     gpu, torch, home = facts.main_gpu, facts.torch, _home_of_rocblas(facts)
     if gpu is None or (torch and torch.backend != "ROCm"):
         return
@@ -127,7 +127,7 @@ def missing_variables(facts: Facts) -> Iterator[Finding]:
 
 
 def wanted_variables(facts: Facts) -> dict[str, str]:
-    """The variables that torch needs: the receipt's while that describes it, else the GPU's recipe's."""
+    """Lists the variables that torch needs: from the receipt if that is this torch's, else the recipe's."""
     torch, receipt = facts.torch, facts.receipt
     if not torch or torch.backend != "ROCm":
         return {}
@@ -210,7 +210,7 @@ def _rocm_library_not_found(facts: Facts) -> str | None:
 
 
 def _home_of_rocblas(facts: Facts) -> Path | None:
-    """The prefix of the ROCm whose maths libraries torch loads."""
+    """Finds the prefix of the ROCm whose maths libraries torch loads."""
     torch, site = facts.torch, facts.interpreter.site_packages
     if torch and torch.runtime == "bundled":
         return torch.folder
@@ -224,7 +224,7 @@ def _home_of_rocblas(facts: Facts) -> Path | None:
 
 
 def _recipe(facts: Facts, arch: str) -> Recipe | None:
-    """The bundled recipe for this set-up. None if the GPU has none, or torch's version says too little."""
+    """Resolves the bundled recipe for this set-up. None if there is none, or torch's version is odd."""
     torch = facts.torch
     if torch is None:
         return None

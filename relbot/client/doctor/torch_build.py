@@ -1,4 +1,4 @@
-"""What kind of torch is installed, read from its files so that it need not import."""
+"""Tells what kind of torch is installed. It reads files, since that torch may not import."""
 
 import re
 from contextlib import suppress
@@ -14,6 +14,7 @@ from relbot.machine.python import Interpreter
 from relbot.model.names import TORCH
 from relbot.model.runtime import RUNTIME_PROJECT
 
+Backend = Literal["ROCm", "CUDA", "CPU"]
 # Whose ROCm torch runs on: the machine's, its own in torch/lib (pytorch.org's), AMD's pip packages, or ours.
 RuntimeKind = Literal["system", "bundled", "sdk", "wheel"]
 
@@ -35,7 +36,7 @@ class Label:
 @dataclass(frozen=True)
 class TorchBuild:
     version: str
-    backend: Literal["ROCm", "CUDA", "CPU"]
+    backend: Backend
     rocm: str | None  # the series it was built with
     runtime: RuntimeKind
     targets: tuple[str, ...]  # empty if unknown
@@ -61,7 +62,7 @@ def describe_torch(interpreter: Interpreter, trial: Trial) -> TorchBuild | None:
     packed = re.search(rf"^{RUNTIME_PROJECT} *\(?== *([\w.+]+)", requires.replace("_", "-"), re.MULTILINE)
     return TorchBuild(
         version=version,
-        backend="ROCm" if is_rocm else "CUDA" if is_cuda else "CPU",
+        backend=_backend(is_rocm=is_rocm, is_cuda=is_cuda),
         rocm=series if is_rocm else None,
         runtime="wheel" if packed else _runtime(trial.folder),
         targets=(trial.targets or label.archs) if is_rocm else (),
@@ -69,6 +70,12 @@ def describe_torch(interpreter: Interpreter, trial: Trial) -> TorchBuild | None:
         runtime_version=packed[1] if packed else None,
         split="amd-torch-device-" in requires.replace("_", "-") or _is_split(trial.folder),
     )
+
+
+def _backend(*, is_rocm: bool, is_cuda: bool) -> Backend:
+    if is_rocm:
+        return "ROCm"
+    return "CUDA" if is_cuda else "CPU"
 
 
 def _is_split(folder: Path) -> bool:

@@ -49,7 +49,7 @@ def choose(source: ReleaseSource, machine: TargetMachine, official_wheels: Mappi
 
 
 def named_releases(source: ReleaseSource, named: str) -> list[ReleaseTag]:
-    """The release with that tag or address, or those with that full version of torch."""
+    """Finds the release with that tag or address, or those with that full version of torch."""
     tag, version = tag_in(named), full_version_in(named)
     if tag in source.ledger.published:
         return [tag]
@@ -85,7 +85,7 @@ def choose_among(tags: list[ReleaseTag], source: ReleaseSource, machine: TargetM
 
 
 def ruled_out(key: BuildKey, archs: Sequence[str], rocm: str | None, torch: str | None) -> Iterator[str]:
-    """Why a build is not what `--arch`, `--rocm` and `--torch` ask for. Nothing, if it is."""
+    """Yields each reason why a build is not what `--arch`, `--rocm` and `--torch` ask for."""
     if lacking := [arch for arch in archs if arch not in key.archs]:
         yield f"it has no code for {' and '.join(lacking)}"
     if rocm and rocm != spelling.LATEST and key.rocm not in (None, spelling.series(rocm)):

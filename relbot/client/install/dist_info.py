@@ -1,8 +1,6 @@
 """Reads and amends what installers record about a package: where it came from, and which files are its."""
 
-import base64
 import csv
-import hashlib
 import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +9,8 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote
 
+from installer.records import Hash, RecordEntry
+from installer.utils import copyfileobj_with_hashing
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
@@ -21,7 +21,7 @@ _ORIGIN_FILE = "direct_url.json"  # PEP 610
 
 
 def origins(site_packages: Path) -> dict[Path, str]:
-    """The address that each package came from, unquoted and without its hash, by the file that says so."""
+    """Maps each package's direct_url.json to the address that it came from, unquoted and with no hash."""
     found = {}
     for path in site_packages.glob(f"*.dist-info/{_ORIGIN_FILE}"):
         with suppress(ValueError, LookupError, TypeError, AttributeError):
@@ -40,7 +40,7 @@ def correct_origins(site_packages: Path, stage: Path, files: Sequence[File]) -> 
             disk.write_atomically(origin, json.dumps({"url": file.url, "archive_info": hashes}))
         else:  # from an index, for which nothing is recorded
             origin.unlink()
-        _record(origin.parent, origin)
+        _update_record(origin.parent, origin)
 
 
 def attach(site_packages: Path, project: str, paths: Iterable[Path]) -> None:
@@ -50,11 +50,11 @@ def attach(site_packages: Path, project: str, paths: Iterable[Path]) -> None:
     """
     for folder in site_packages.glob(f"{project}-*.dist-info"):
         for path in paths:
-            _record(folder, path)
+            _update_record(folder, path)
 
 
 def requirements(site_packages: Path) -> dict[str, set[str]]:
-    """The names that each installed package requires, extras apart."""
+    """Maps each installed package to the names that it requires, leaving out its extras."""
     installed = (metadata.Distribution.at(folder) for folder in site_packages.glob("*.dist-info"))
     return {canonicalize_name(each.name or ""): set(_names(each.requires or ())) for each in installed}
 
@@ -66,16 +66,17 @@ def _names(lines: Iterable[str]) -> Iterator[str]:
                 yield canonicalize_name(requirement.name)
 
 
-def _record(dist_info: Path, path: Path) -> None:
+def _update_record(dist_info: Path, path: Path) -> None:
     """Brings the row of `path` in a package's RECORD up to date."""
     record, name = dist_info / "RECORD", path.relative_to(dist_info.parent).as_posix()
     if not record.is_file():  # a system's package manager installed it
         return
-    rows = [old for old in csv.reader(record.read_text(encoding="utf-8").splitlines()) if old[:1] != [name]]
+    lines = record.read_text(encoding="utf-8").splitlines()
+    rows = [tuple(row) for row in csv.reader(lines) if row and row[0] != name]
     if path.exists():
-        content = path.read_bytes()
-        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
-        rows.append([name, f"sha256={digest}", str(len(content))])
+        with path.open("rb") as content:
+            digest, size = copyfileobj_with_hashing(content, io.BytesIO(), "sha256")
+        rows.append(RecordEntry(name, Hash("sha256", digest), size).to_row())
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(rows)
     disk.write_atomically(record, buffer.getvalue())

@@ -8,7 +8,7 @@ import sys
 
 
 def protect(constraints: str, configured: "list[str]") -> None:
-    """Adds the environment's file `constraints` to the user's own, which are by default the `configured`."""
+    """Adds the file `constraints` to PIP_CONSTRAINT. If that is unset, pip's `configured` ones come too."""
     if os.environ.get("RELBOT_NO_CONSTRAINT") or not _is_pip():
         return
     from pathlib import Path
@@ -24,6 +24,9 @@ def _is_pip() -> bool:
     program = os.path.basename(words[0]).partition(".")[0]  # noqa: PTH119
     if program == "__pip-runner__":  # started for this environment by another's `pip --python`
         return True
-    if program == "-m":  # Python 3.9 does not say which module
-        program = getattr(sys, "orig_argv", ["pip"] * len(words))[-len(words)].removeprefix("-m")
+    if program == "-m" and hasattr(sys, "orig_argv"):
+        # The module's name comes just before its arguments, as `-m pip` or as `-mpip`.
+        program = sys.orig_argv[-len(words)].removeprefix("-m")
+    elif program == "-m":  # Python 3.9 does not say which module
+        program = "pip"
     return program in ("pip", "pip3") and "--python" not in words

@@ -18,7 +18,7 @@ _OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 
 def about_build(build: Build, machine: TargetMachine, *, for_this_machine: bool) -> Iterator[str]:
-    """The build's caveats, as they hold for the machine's GPUs and, `for_this_machine`, for its ROCm."""
+    """Yields the build's caveats. `for_this_machine`, the gaps are those of the ROCm that it will use."""
     if for_this_machine:
         build = build.model_copy(update={"library_gaps": tuple(_gaps(build, machine))})
     yield from map(str, caveats(build, machine.archs))

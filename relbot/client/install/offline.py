@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from relbot import console, disk, host
-from relbot.client.install.fetching import fetch
 from relbot.client.install.installers import Pip
 from relbot.client.install.pipeline import Installation
 from relbot.environments.installer import SETUPTOOLS, Installer
@@ -19,7 +18,7 @@ def make_folder(installation: Installation, folder: Path) -> None:
     """Saves the build's files, its manifest and every package that it requires."""
     build = installation.build
     _check_usable(installation, folder)
-    fetch(installation.packages, folder, installation.source)
+    installation.source.save_all(installation.packages, folder)
     console.log("Downloading the packages that torch requires.")
     requirements = [str(folder / package.name) for package in installation.packages]
     if any(not name.endswith(".whl") for name in requirements):  # pip must build that one offline

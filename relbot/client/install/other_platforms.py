@@ -32,7 +32,7 @@ class Markers:
         return str(marker).replace('"', "'") if marker else None
 
     def narrowed(self, entry: DependencyEntry) -> DependencyEntry | None:
-        """The entry for every platform but the build's. None if it was for no other."""
+        """Limits an entry to the platforms other than the build's. None if it was for no other."""
         marker, others = self.of(entry), project_entries.opposite_marker(self.key)
         if self.is_ours(entry):
             return None

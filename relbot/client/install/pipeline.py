@@ -1,4 +1,4 @@
-"""Installs one build. All that can be fetched and checked is, before the environment is touched."""
+"""Installs one build. Every file is fetched and checked before the environment is touched."""
 
 import os
 import tempfile
@@ -11,7 +11,6 @@ from urllib.parse import unquote
 
 from relbot import console
 from relbot.client.install import dist_info, guard, pyproject, removal
-from relbot.client.install.fetching import fetch
 from relbot.client.install.installers import PackageManager
 from relbot.client.install.projects import Project
 from relbot.client.install.sources import ReleaseSource
@@ -76,7 +75,7 @@ def install(installation: Installation, manager: PackageManager, *, constraint: 
     check_writable(interpreter)
     with tempfile.TemporaryDirectory(prefix="relbot-install-") as folder:
         stage = Path(folder)
-        fetch(installation.new_packages, stage, installation.source)
+        installation.source.save_all(installation.new_packages, stage)
         _install_packages(installation, manager, stage)
         dist_info.correct_origins(interpreter.site_packages, stage, installation.packages)
         installed = _check_installed(installation)

@@ -28,7 +28,7 @@ class Project:
 
 
 def find_project(start: Path) -> Project | None:
-    """The project that uv or Poetry would work on in the folder `start`, if one of them manages it."""
+    """Finds the project that uv or Poetry would work on in the folder `start`."""
     folder = next((each for each in (start, *start.parents) if (each / PYPROJECT_FILE).is_file()), None)
     if folder is None:
         return None
@@ -49,7 +49,7 @@ def find_project(start: Path) -> Project | None:
 
 
 def find_python(chosen: Path | None, project: Project | None) -> Path:
-    """Takes `chosen`, else the active environment's, the project's, ./.venv's or PATH's."""
+    """Finds the Python to work on: `chosen`, the active environment's, the project's, .venv's or PATH's."""
     if chosen and chosen.parts:
         return target_python(chosen)
     if project and not project.environment:
@@ -73,7 +73,7 @@ def find_python(chosen: Path | None, project: Project | None) -> Path:
 
 
 def _has_active_environment() -> bool:
-    """A Dockerfile activates one by PATH alone. relbot's own may be there just to run relbot."""
+    """Whether an environment other than relbot's own is active, if only by PATH, as in a Dockerfile."""
     if os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
         return True
     python = shutil.which("python")
@@ -82,7 +82,7 @@ def _has_active_environment() -> bool:
 
 
 def _workspace_root(folder: Path) -> Path:
-    """The members of a uv workspace share the root's lock and environment."""
+    """Finds the root of the uv workspace around a project. Its members share a lock and an environment."""
     for parent in (folder, *folder.parents):
         if (parent / PYPROJECT_FILE).is_file():
             workspace = _table(_table(_table(_read(parent / PYPROJECT_FILE), "tool"), "uv"), "workspace")
@@ -109,7 +109,7 @@ def _made_by_uv(environment: Path) -> bool:
 
 
 def _read(file: Path) -> dict[str, object]:
-    """A file that cannot be read counts as empty: uv and Poetry could not sync it either."""
+    """Parses a pyproject.toml. An unreadable one counts as empty, since no tool could sync it."""
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError):

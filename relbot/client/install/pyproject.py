@@ -27,7 +27,7 @@ Document = Any  # tomlkit's containers are dicts and lists that remember their l
 
 
 def entries_for(project: Project, build: Build, packages: Sequence[Wheel]) -> str:
-    """The entries in the form that this project uses."""
+    """Writes a build's entries in the form that this project uses."""
     if project.tool == "uv":
         return project_entries.uv(build, packages)
     document = _load(project.file)
@@ -79,7 +79,7 @@ def remove(edited: EditedProject, key: BuildKey, prefix: Path) -> None:
 
 
 def _merge(document: Document, new: Document, key: BuildKey) -> set[str]:
-    """Returns the packages' names. Raises ValueError where the project's own entries cannot be kept."""
+    """Merges `new` in and returns its packages' names. A ValueError says that own entries would be lost."""
     lines, sources = _get(new, _LINES) or (), _get(new, _UV)
     if lines and ("project" not in document or "dependencies" in document["project"].get("dynamic", ())):
         raise ValueError("it does not list its dependencies itself.")
@@ -126,7 +126,7 @@ def _restored(document: Document, edited: EditedProject, key: BuildKey) -> Docum
 def _undone(
     now: list[DependencyEntry], before: list[DependencyEntry], markers: Markers
 ) -> list[DependencyEntry]:
-    """A package's entries without ours, and with those that were narrowed or replaced as they were."""
+    """Takes our entries out of a package's, and restores those that ours narrowed or replaced."""
 
     def widened(entry: DependencyEntry) -> DependencyEntry:
         return next((old for old in before if markers.narrowed(old) == entry), entry)

@@ -96,6 +96,7 @@ def _from_releases(site_packages: Path) -> set[str]:
 
 def _remove_kernel_links(site_packages: Path) -> None:
     """Removes the folders of links that this environment's kernels wheel made in the user's cache."""
+    # The wheel's start-up code chooses this place on every system, and cannot import platformdirs.
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / KERNELS_PROJECT
     links = [link for folder in cache.glob("*/") for link in folder.iterdir() if link.is_symlink()]
     for folder in {link.parent for link in links if link.readlink().is_relative_to(site_packages)}:

@@ -1,7 +1,8 @@
-"""Where builds come from: a repository, a folder store, the catalogue of a site, or one release's files."""
+"""Opens a source of builds: a repository, a folder store, the catalogue of a site, or one release's files."""
 
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,10 +11,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-from relbot import console, net
-from relbot.errors import RemoteError, UsageError
+from relbot import console, net, text
+from relbot.errors import CheckError, RemoteError, UsageError
 from relbot.model import release_markers
-from relbot.model.catalogue import CATALOGUE_FILE, NO_REASON, Build, Catalogue
+from relbot.model.catalogue import CATALOGUE_FILE, NO_REASON, Build, Catalogue, Wheel
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, Ledger, ReleaseTag
 from relbot.presentation.notes.pip_files import REQUIREMENTS_FILE
@@ -49,6 +50,25 @@ class ReleaseSource:
         """Downloads one of the source's files. A private repository serves them only through the API."""
         fetch_private = partial(fetch_from_store, self.repository) if self.repository else None
         net.download(url, target, sha256, advance, fetch_private=fetch_private)
+
+    def save_all(self, files: Sequence[Wheel], folder: Path) -> None:
+        """Downloads a build's files with their hashes checked, and shows the progress."""
+        from rich.console import Console
+        from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TransferSpeedColumn
+
+        terminal = sys.stderr.isatty()
+        columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TransferSpeedColumn())
+        with Progress(*columns, console=Console(stderr=True), disable=not terminal) as progress:
+            for file in files:
+                if not terminal:
+                    size = f" ({text.megabytes(file.size)})" if file.size else ""
+                    console.log(f"Downloading {file.name}{size}")
+                task = progress.add_task(file.name.partition("-")[0], total=file.size or None)
+                try:
+                    self.save(file.url, folder / file.name, file.sha256, partial(progress.advance, task))
+                except (CheckError, RemoteError) as problem:
+                    problem.remedy = f"The environment was not changed. {problem.remedy}"
+                    raise
 
     def needs_token(self, build: Build) -> bool:
         """Whether the build's addresses are hidden from pip, uv and Poetry."""

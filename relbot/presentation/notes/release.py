@@ -1,4 +1,4 @@
-"""The compatibility notes, which are a release's body and its README."""
+"""Writes a release's notes, which are its body and its README."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 from relbot import text
 from relbot.errors import CheckError
 from relbot.model.catalogue import Build
-from relbot.model.manifest import Manifest, Verification
+from relbot.model.manifest import Manifest, Measurement, Verification
 from relbot.model.names import CONSTRAINTS_FILE
 from relbot.model.plan_changes import plan_changes
 from relbot.model.release_markers import ReleaseMarker
 from relbot.presentation.caveats import REHEARSAL, UNTESTED, caveats
 from relbot.presentation.notes import commands, pip_files
 from relbot.presentation.notes.requirements import OFFICIAL_GUIDES, requirements
-from relbot.presentation.notes.slowdowns import slowdowns
 
 if TYPE_CHECKING:
     import jinja2
@@ -27,6 +26,9 @@ MAX_CHARACTERS = 80_000
 # (items in a list, characters in a text), tried in turn until the notes fit.
 _LIMITS = ((200, 2000), (40, 300), (10, 60))
 _OVERRIDE, _OVERRIDE_RULE = "HSA_OVERRIDE_GFX_VERSION", "no-gfx-override"
+# Runs on one healthy card differ by a few percent, and by more when it is hot or drives a display.
+MUCH_SLOWER = 1.5
+_RATE, _DURATION = "GFLOPS", "ms"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class ReleaseContext:
     private: bool = False  # pip and uv get 404 for the release's files, so only relbot installs them
     last_revision: Manifest | None = None
     previous_release: Manifest | None = None  # for the same GPUs
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    before: Measurement
+    now: Measurement
+    factor: float  # how many times as long the same work takes now
 
 
 class _Markdown(str):
@@ -105,6 +114,21 @@ def render_notes(manifest: Manifest, build: Build, context: ReleaseContext) -> s
         f"The notes of {build.tag} do not fit in a release, even when shortened.",
         "Build fewer extras, or set fewer run-time variables.",
     )
+
+
+def slowdowns(now: Verification | None, before: Verification | None) -> list[Slowdown]:
+    """Lists the measurements that are much slower than before, if both ran on the same model of card."""
+    if not (now and before and now.card) or (now.card, now.card_arch) != (before.card, before.card_arch):
+        return []
+    earlier = {(old.name, old.unit): old for old in before.benchmark}
+    found = []
+    for new in now.benchmark:
+        old = earlier.get((new.name, new.unit))
+        if old and new.unit in (_RATE, _DURATION) and old.value > 0 and new.value > 0:
+            factor = old.value / new.value if new.unit == _RATE else new.value / old.value
+            if factor >= MUCH_SLOWER:
+                found.append(Slowdown(old, new, factor))
+    return found
 
 
 def _needs_override_warning(manifest: Manifest) -> bool:

@@ -1,4 +1,4 @@
-"""From a store's tags to the catalogue. Published bytes never change, so only new releases are read."""
+"""Reads the catalogue from a store. Published bytes never change, so only new releases are read."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ from relbot.stores.builds import (
 
 
 def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
-    """Reads the catalogue from a store. `root` takes the place of the store's own address in every link."""
+    """Lists every release. `root` takes the place of the store's own address in every link."""
 
     def address(url: str) -> str:
         return root + url.removeprefix(store.url)

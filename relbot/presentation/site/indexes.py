@@ -15,7 +15,7 @@ _Copy = tuple[Build, Wheel]  # a wheel, and a release that it is attached to
 
 
 def requirements_files(builds: Sequence[Build], site_url: str) -> dict[str, str]:
-    """The requirements files of every build and of every lasting address, by their paths in the site."""
+    """Writes the requirements files of every build and lasting address, by their paths in the site."""
     folders = {pip_files.site_folder(build): build for build in builds if build.installs_in_one_line}
     folders |= pip_files.lasting_folders(builds)
     files: dict[str, str] = {}
@@ -26,7 +26,7 @@ def requirements_files(builds: Sequence[Build], site_url: str) -> dict[str, str]
 
 
 def index_pages(builds: Sequence[Build]) -> dict[str, str]:
-    """Every page of every index, by its path in the site."""
+    """Writes every page of every index, by its path in the site."""
     indexes: dict[str, dict[str, dict[str, list[_Copy]]]] = defaultdict(lambda: defaultdict(dict))
     for build in sorted(builds, key=lambda build: (build.built_at.timestamp(), build.revision, build.tag)):
         projects = indexes[build.key.index_path]
@@ -44,7 +44,7 @@ def index_pages(builds: Sequence[Build]) -> dict[str, str]:
 
 
 def written_files(site: Path) -> Iterator[Path]:
-    """The indexes and requirements files that relbot has put into the folder `site`."""
+    """Finds the indexes and requirements files that relbot has put into the folder `site`."""
     marks = {"**/simple/**/index.html": _GENERATOR}
     for name in (pip_files.REQUIREMENTS_FILE, pip_files.UPGRADE_FILE):
         marks |= dict.fromkeys([f"builds/*/{name}", f"*/**/cp3*/{name}"], pip_files.WRITTEN_BY_RELBOT)
@@ -53,7 +53,7 @@ def written_files(site: Path) -> Iterator[Path]:
 
 
 def _anchor(copies: list[_Copy]) -> str:
-    """One link for a file, however many releases carry it. It is yanked only when all of them are."""
+    """Writes the one link of a file that several releases may hold. It is yanked only when all are."""
     first_build, first = copies[0]
     for build, wheel in copies:
         if wheel.sha256 != first.sha256:

@@ -1,4 +1,4 @@
-"""What the deployed site serves. Pages can report a deployment as done and keep serving the old files."""
+"""Reads the deployed site. Pages can report a deployment as done and keep serving the old files."""
 
 import secrets
 import time
@@ -22,7 +22,7 @@ _ABSENT_REMEDY = (
 
 
 def last_catalogue(site_url: str) -> Catalogue | None:
-    """Only saves work: without it every manifest is read, and the result is the same."""
+    """Reads the deployed catalogue, if there is one. It saves reading every manifest again."""
     url = site_url + CATALOGUE_FILE
     try:
         return Catalogue.from_json(net.read(_uncached(url), Catalogue.size_limit()), url)

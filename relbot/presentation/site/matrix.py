@@ -27,7 +27,7 @@ def visible_matrix(cells: Sequence[Cell], catalogue: Catalogue) -> list[Cell]:
 
 
 def as_served(cell: Cell, folder: Path | None, root: str) -> Cell:
-    """A cell of a folder store that is served at `root`. Only releases are; paths stay private."""
+    """Hides a served folder store's paths in a cell. A link to a release gets the address `root`."""
     if folder is None:
         return cell
     home, url = folder.as_uri(), cell.url or ""

@@ -95,7 +95,7 @@ def build_site(
 
 
 def _all_files(catalogue: Catalogue, page: str, site_url: str) -> tuple[Catalogue, dict[str, str]]:
-    """The catalogue with its marker, and every file of the site by its path."""
+    """Returns the catalogue with its marker, and every file of the site by its path."""
     files = indexes.index_pages(catalogue.builds) | indexes.requirements_files(catalogue.builds, site_url)
     files[_PAGE_FILE] = page
     marked = catalogue.model_copy(update={"marker": _marker(files | {CATALOGUE_FILE: _json(catalogue)})})
@@ -142,7 +142,7 @@ def _link_releases(out: Path, releases: Path) -> None:
 
 
 def _write(out: Path, files: Mapping[str, str], releases: Path | None) -> None:
-    """File by file, so that a folder being served never lacks a page. Other people's files stay."""
+    """Updates the site file by file, so that a served folder never lacks a page. Foreign files stay."""
     if releases:
         _link_releases(out, releases)
     for name, content in files.items():

@@ -76,7 +76,7 @@ class _Links:
 
     @property
     def source(self) -> str:
-        """What `relbot install` is given."""
+        """The source to name in `relbot install`."""
         return url2pathname(urlsplit(self._repository).path) if self.site.startswith("file:") else self.site
 
     def requirements(self, build: Build) -> str:
@@ -93,7 +93,7 @@ class _Links:
         return f"{build.wheels[0].url.rpartition('/')[0]}/{CONSTRAINTS_FILE}"
 
     def notes(self, release_url: str) -> str:
-        """A release in a folder store is a folder, which a web server need not list."""
+        """Links to a release's notes. In a folder store that is a file, as servers may not list folders."""
         return release_url if self.issues else f"{release_url}/{NOTES_FILE}"
 
 

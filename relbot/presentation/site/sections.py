@@ -37,7 +37,7 @@ class Section:
 
 
 def sections(builds: Sequence[Build], gpus: Sequence[Gpu]) -> list[Section]:
-    """One section for each GPU with a recipe or a build. Those with something to install come first."""
+    """Makes a section for each GPU with a recipe or a build. Those with something to install are first."""
     by_arch: dict[str, list[Build]] = defaultdict(list)
     for build in builds:
         for arch in build.key.archs:
@@ -50,7 +50,7 @@ def sections(builds: Sequence[Build], gpus: Sequence[Gpu]) -> list[Section]:
 
 
 def rocm_choice(build: Build) -> str:
-    """The build's entry in the page's ROCm menu."""
+    """Names the build's entry in the page's ROCm menu."""
     key = build.key
     marks = [("included", build.brings_rocm), ("Windows", key.os == "windows"), ("preview", key.preview)]
     return ", ".join([key.rocm or "none", *(mark for mark, applies in marks if applies)])

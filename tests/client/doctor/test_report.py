@@ -1,7 +1,6 @@
 import pytest
 
-from relbot.client.doctor.privacy import anonymous
-from relbot.client.doctor.report import checks_as_markdown
+from relbot.client.doctor.report import anonymous, checks_as_markdown
 from relbot.model.manifest import CheckResult, Measurement, Verification
 
 
