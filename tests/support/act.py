@@ -13,7 +13,7 @@ from relbot import yamlfile
 from relbot.model.names import WATCH_WORKFLOW
 from relbot.workflows.render import HOSTED_RUNNER
 from tests.support import act_actions
-from tests.support.tools import ROOT, need_tool
+from tests.support.tools import ROOT, TOOLS, need_tool
 
 _JOB_CONCLUSIONS = ("success", "failure")
 
@@ -94,7 +94,7 @@ def _environment():
         name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "VIRTUAL_ENV"))
     }
     return env | {
-        "PATH": os.pathsep.join([str(Path(sys.base_prefix, "bin")), *folders]),
+        "PATH": os.pathsep.join([str(Path(sys.base_prefix, "bin")), *folders, str(TOOLS)]),
         "ACT_DISABLE_VERSION_CHECK": "1",
         "UV_PYTHON_DOWNLOADS": "never",
     }

@@ -10,19 +10,19 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+TOOLS = Path(os.environ.get("RELBOT_TEST_TOOLS", ROOT / ".tools"), "bin")  # what .ci/run installs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="this is about Linux")
 
 
 def find_tool(name):
     # .tools comes last: conda's folder also holds its own git and perl.
-    tools = Path(os.environ.get("RELBOT_TEST_TOOLS", ROOT / ".tools"))
-    folders = [str(Path(sys.executable).parent), os.environ["PATH"], str(tools / "bin")]
+    folders = [str(Path(sys.executable).parent), os.environ["PATH"], str(TOOLS)]
     return shutil.which(name, path=os.pathsep.join(folders))
 
 
 def need_tool(name):
-    """The tool's path. Without it a test is skipped on a desk, and fails in CI."""
+    """The tool's path. Without it a test fails in CI, and is skipped elsewhere."""
     return find_tool(name) or missing(f"{name} is not installed")
 
 

@@ -6,6 +6,11 @@ import pytest
 from tests.support.tools import ROOT
 
 
+def pytest_collection_modifyitems(items):
+    """Starts the longest test first, so that the other cores have work until it ends."""
+    items.sort(key=lambda item: item.path.name != "test_stock_config.py")
+
+
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     """An empty repository, as the current folder."""

@@ -4,6 +4,7 @@ import shutil
 
 from ruamel.yaml import YAML
 
+from tests.support.sdk import NIGHTLY
 from tests.support.tools import ROOT
 
 DATA_FOLDERS = ("files", "patches", "recipes", "workflow_templates", ".github/ISSUE_TEMPLATE")
@@ -11,7 +12,7 @@ SOURCE = "git+https://github.com/acme/relbot@" + "0123456789" * 4
 WATCH, BUILD = ".github/workflows/relbot-watch.yml", ".github/workflows/relbot-build.yml"
 ACTION, LOCK = ".github/actions/install-relbot/action.yml", ".github/actions/install-relbot/relbot.lock"
 
-PLAIN = "targets:\n  - {arch: gfx906, python: 3.12}\n"
+PLAIN = f"targets:\n  - {{arch: gfx906, python: 3.12, toolchain: pip, rocm: {NIGHTLY}}}\n"  # the stock target
 CONTAINER = "  - {arch: gfx906, python: 3.13, rocm: 7.2, toolchain: container, image: acme/rocm:7.2}\n"
 WINDOWS = "  - {arch: gfx1151, python: 3.12, os: windows, toolchain: pip}\n"
 PRIVATE_INDEX = "private-index: https://index.example.invalid/upload"

@@ -1,11 +1,13 @@
-"""The generated workflows, run by act. Every job installs relbot from its wheel, as on a runner."""
+"""The generated workflows, run by act. Every job installs relbot from its wheel, as on a runner.
+
+test_stock_config.py takes the usual way through them. These tests take the other ways.
+"""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import pytest
 
@@ -14,51 +16,30 @@ from relbot.inspection.wheels import inspect_wheels
 from relbot.model.manifest import Manifest
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
 from relbot.rehearsal import history
-from relbot.rehearsal.miniature import THIS_PYTHON, Miniature
+from relbot.rehearsal.miniature import THIS_PYTHON
 from tests.support import miniature
-from tests.support.act import Act
-from tests.support.github_standin import GitHubStandIn
-from tests.workflows.repositories import BUILD, copy_relbot, load, write
+from tests.workflows.projects import FAILED, PASSED, Project, hub, set_up_stock
+from tests.workflows.repositories import copy_relbot, load, write
 
-PASSED, FAILED = "success", "failure"
-
-
-@dataclass
-class Project:
-    upstream: Miniature
-    hub: GitHubStandIn
-    act: Act
-
-    def only_dispatch(self, workflow):
-        (dispatch,) = [each for each in self.hub.dispatches if each.run.status == "queued"]
-        assert dispatch.workflow == workflow
-        return dispatch
+__all__ = ["hub", "set_up_stock"]
 
 
 @pytest.fixture
-def set_up(relbot, wheel, tmp_path, monkeypatch):
-    """Makes a maintainer's repository with committed workflows, and the GitHub that it lives on."""
-    with GitHubStandIn() as hub:
+def set_up(relbot, hub, wheel, tmp_path, monkeypatch):
+    """Makes a repository whose one target has no pip SDK: `cpu`, which is quickest, or the runner's ROCm."""
 
-        def make(arch, rocm=None, target=None, **settings):
-            upstream = miniature.create_upstream(tmp_path / "upstream", rocm=f"{rocm or '7.2'}.0")
-            root = tmp_path / "wheels"
-            history.start(root)
-            shutil.copy(wheel, root)
-            settings["relbot-source"] = wheel.name
-            upstream.write_repository(root, arch=arch, rocm=rocm, target=target, settings=settings)
-            monkeypatch.chdir(root)
-            for name, value in hub.env.items():
-                monkeypatch.setenv(name, value)
-            assert relbot("generate").code == 0
-            history.commit(root, "Build wheels")
-            hub.workflow_inputs[BUILD_WORKFLOW] = list(
-                load(root / BUILD)["on"]["workflow_dispatch"]["inputs"]
-            )
-            hub.workflow_inputs[WATCH_WORKFLOW] = []
-            return Project(upstream, hub, Act(hub, root, tmp_path / "runs"))
+    def make(arch, rocm=None, target=None, **settings):
+        upstream = miniature.create_upstream(tmp_path / "upstream", rocm=f"{rocm or '7.2'}.0")
+        root = tmp_path / "wheels"
+        history.start(root)
+        shutil.copy(wheel, root)
+        settings["relbot-source"] = wheel.name
+        upstream.write_repository(root, arch=arch, rocm=rocm, target=target, settings=settings)
+        monkeypatch.chdir(root)
+        assert relbot("generate").code == 0
+        return Project.push(root, upstream, hub)
 
-        yield make
+    return make
 
 
 def pip_install(folder, *arguments):
@@ -73,7 +54,8 @@ def pip_install(folder, *arguments):
     return json.loads(subprocess.check_output([sys.executable, "-S", "-c", program], cwd=folder))
 
 
-def test_an_upstream_release_becomes_installable_wheels(set_up, tmp_path):
+@pytest.mark.slow
+def test_the_runners_own_rocm_gives_installable_wheels(set_up, tmp_path):
     rocm = miniature.hip_rocm()
     project = set_up("gfx906", rocm)
     hub, act = project.hub, project.act
@@ -120,9 +102,9 @@ def test_a_broken_commit_opens_an_issue_instead(set_up, relbot):
 
 
 @pytest.mark.slow
-def test_a_rehearsal_goes_through_every_job_and_leaves_nothing(set_up, relbot):
-    project = set_up("gfx906", miniature.hip_rocm())
-    assert relbot("dispatch", "--arch", "gfx906", "--python", THIS_PYTHON, "--rehearse").code == 0
+def test_a_rehearsal_goes_through_every_job_and_leaves_nothing(set_up_stock, relbot):
+    project = set_up_stock({"gpu-test": False})
+    assert relbot("dispatch", "--rehearse").code == 0
     dispatch = project.only_dispatch(BUILD_WORKFLOW)
 
     rehearsed = project.act.take(dispatch)
@@ -168,9 +150,8 @@ def test_a_trial_on_another_runner_builds_the_branchs_recipe_and_publishes_nothi
 
 
 @pytest.mark.slow
-def test_a_test_runner_without_a_gpu_blocks_the_release(set_up, relbot):
-    target = {"gpu-test": True, "runs-on": "compiler", "test-runs-on": "card"}
-    project = set_up("gfx906", miniature.hip_rocm(), target)
+def test_a_test_runner_without_a_gpu_blocks_the_release(set_up_stock, relbot):
+    project = set_up_stock({"runs-on": "compiler", "test-runs-on": "card"})
     project.act.labels = ("compiler", "card")
     assert relbot("watch").code == 0
 
