@@ -17,7 +17,7 @@ from relbot.errors import RelbotError, UsageError, suggest
 
 COMMANDS = {
     "Setting up": {
-        "init": "write a config, the workflows and the issue forms",
+        "init": "set a repository up, or add a GPU to its config",
         "generate": "write the workflows from the config, check them, or upgrade relbot in them",
         "runner": "print the script that makes a Debian or Ubuntu machine a runner",
         "check": "list what stands between this repository and a release, and mend settings",

@@ -32,9 +32,7 @@ def run(args: argparse.Namespace) -> None:
     if args.upgrade and (repository.config.relbot_source or not source.is_relbot(repository.root)):
         repository = scaffold.move_pin(repository, find_origin())
     changes = files.workflow_changes(repository)
-    for finding in checkout.relbot_pin(repository):
-        if finding.severity != "unknown":
-            console.warn(str(finding))
+    checkout.warn_of_pin(repository)
     if not changes:
         console.log("The workflows are current.")
     elif args.check:

@@ -1,17 +1,19 @@
-"""`relbot init`: write a config, the workflows, the issue forms and the README's table."""
+"""`relbot init`: set a repository up, or add targets to the config that it has."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from relbot import console
 from relbot.commands import options
 from relbot.config import loading
 from relbot.config.loading import Repository
+from relbot.config.schema import Target
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.flow.readme import find_readme, with_markers
 from relbot.model import spelling
-from relbot.planning.targets import configured_targets
+from relbot.planning.targets import BuildTarget, configured_targets
 from relbot.readiness import checkout, toolchains
 from relbot.recipes.catalogue import Recipes
 from relbot.workflows import scaffold, source
@@ -26,7 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a GPU or a card's name; repeat it for more targets, or join GPUs with commas for one wheel",
     )
     parser.add_argument(
-        "--python", action="extend", type=_pythons, required=True, help="such as 3.12, or 3.12,3.13"
+        "--python",
+        action="extend",
+        type=_pythons,
+        help="such as 3.12, or 3.12,3.13; default: those of the config's targets",
     )
     parser.add_argument(
         "--rocm",
@@ -36,18 +41,72 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    root = _repository_root(Path.cwd())
-    if existing := loading.find(Path.cwd()):
-        raise UsageError(f"{existing} exists already.", "Edit it, then run `relbot generate`.")
+    if loading.find(Path.cwd()):
+        _add_targets(args, loading.load())
+    else:
+        _set_up(args, _repository_root(Path.cwd()))
+
+
+def _set_up(args: argparse.Namespace, root: Path) -> None:
+    """Writes a config, the workflows, the issue forms and the README's table."""
+    if not args.python:
+        raise UsageError("A new config needs a Python version.", "Add --python, such as --python 3.12.")
     catalogue = Recipes(DataFiles(root))
     targets = [
         scaffold.first_target(catalogue, archs, list(dict.fromkeys(args.python)), args.rocm)
-        for archs in dict.fromkeys(catalogue.archs([name]) for name in args.arch)
+        for archs in _chosen_archs(args, catalogue)
     ]
     origin = Origin() if source.is_relbot(root) else find_origin()
     repository = scaffold.create(root, targets, origin)
     _mark_readme(root)
-    _advise(repository, catalogue, origin, own_rocm=bool(args.rocm))
+    for finding in checkout.unusable_pin(repository):
+        console.warn(str(finding))
+    _advise(configured_targets(repository, catalogue), catalogue, origin, own_rocm=bool(args.rocm))
+
+
+def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
+    """Adds those of the wanted GPUs and Pythons that the config lacks."""
+    assert repository.document is not None
+    catalogue = Recipes(repository.data)
+    before = configured_targets(repository, catalogue)
+    pythons = list(dict.fromkeys(args.python or (target.python for target in before)))
+    new_targets, existing = [], []
+    for archs in _chosen_archs(args, catalogue):
+        wanted = scaffold.first_target(catalogue, archs, pythons, args.rocm)
+        built = _pythons_built(before, wanted, any_rocm=not args.rocm)
+        if args.python:
+            built = [python for python in pythons if python in built]
+        if built:
+            existing.append(f"{','.join(archs)} with Python {', '.join(built)}")
+        missing = [python for python in pythons if python not in built]
+        # Without --python the maintainer asks for the GPU, whichever Pythons its target has.
+        if missing and (args.python or not built):
+            new_targets.append(scaffold.first_target(catalogue, archs, missing, args.rocm))
+    already = f"{repository.document.path} already has a target for {', and for '.join(existing)}."
+    if not new_targets:
+        raise UsageError(
+            already, "Nothing was changed. To alter a target, edit it and run `relbot generate`."
+        )
+    if existing:
+        console.log(already)
+    repository = scaffold.add_targets(repository, new_targets)
+    checkout.warn_of_pin(repository)
+    added = [target for target in configured_targets(repository, catalogue) if target not in before]
+    _advise(added, catalogue, Origin(), own_rocm=bool(args.rocm))
+
+
+def _chosen_archs(args: argparse.Namespace, catalogue: Recipes) -> list[tuple[str, ...]]:
+    """Returns the GPUs of each --arch, which is one target."""
+    return list(dict.fromkeys(catalogue.archs([name]) for name in args.arch))
+
+
+def _pythons_built(configured: Sequence[BuildTarget], wanted: Target, *, any_rocm: bool) -> list[str]:
+    """Returns the Pythons for which the config builds the wanted GPUs, on the wanted ROCm or on any."""
+    same = [target for target in configured if (target.archs, target.settings.os) == (wanted.arch, wanted.os)]
+    if wanted.rocm and not any_rocm:
+        rocm = wanted.rocm if wanted.rocm == spelling.LATEST else spelling.series(wanted.rocm)
+        same = [target for target in same if target.rocm_series == rocm]
+    return list(dict.fromkeys(target.python for target in same))
 
 
 def _pythons(text: str) -> list[str]:
@@ -73,9 +132,9 @@ def _mark_readme(root: Path) -> None:
     scaffold.write(root, readme.relative_to(root) if readme else Path("README.md"), marked)
 
 
-def _advise(repository: Repository, catalogue: Recipes, origin: Origin, *, own_rocm: bool) -> None:
-    targets = configured_targets(repository, catalogue)
-    for finding in (*checkout.unusable_pin(repository), *toolchains.examine(targets, catalogue)):
+def _advise(targets: Sequence[BuildTarget], catalogue: Recipes, origin: Origin, *, own_rocm: bool) -> None:
+    """Says what may stand in the way of these new targets, and what to do next."""
+    for finding in toolchains.examine(targets, catalogue):
         console.warn(str(finding))
     for archs in dict.fromkeys(target.archs for target in targets):
         if not own_rocm and (recommended := catalogue.recommended(archs)) and recommended.advice:

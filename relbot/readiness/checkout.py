@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from relbot import git, text
+from relbot import console, git, text
 from relbot.config.loading import Repository
 from relbot.datafiles import FOLDERS
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
@@ -55,6 +55,13 @@ def relbot_pin(repository: Repository) -> Iterator[SetupFinding]:
             "and workflows that this one generates may fail with that one."
         )
         yield SetupFinding(OTHER_RELBOT, cause, fix, "warning")
+
+
+def warn_of_pin(repository: Repository) -> None:
+    """Shows what is known to be wrong with the pin, for a command that writes the workflows."""
+    for finding in relbot_pin(repository):
+        if finding.severity != "unknown":
+            console.warn(str(finding))
 
 
 def unpushed_files(repository: Repository, branch: str) -> Iterator[SetupFinding]:

@@ -1,4 +1,4 @@
-"""What `init` and `generate --upgrade` put into a repository. A refusal comes before any write."""
+"""Writes the files of `init` and `generate --upgrade`. Every refusal comes before the first write."""
 
 import tempfile
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from relbot.datafiles import BUNDLED, DataFiles
 from relbot.errors import UsageError
 from relbot.model.spelling import is_nightly
 from relbot.recipes.catalogue import Recipes
-from relbot.workflows import files, source, templates
+from relbot.workflows import config_editing, files, source, templates
 from relbot.workflows.origin import Origin
 
 ISSUE_FORMS = Path(".github/ISSUE_TEMPLATE")  # relbot's own serve every repository
@@ -44,7 +44,24 @@ def create(root: Path, targets: Sequence[Target], origin: Origin) -> Repository:
         source=origin.git or wheel,
         needs_source=not source.is_relbot(root),
     )
-    return _install(root, root / CONFIG_PATH, config.encode(), origin, forms=True)
+    return _write_all(root, root / CONFIG_PATH, config.encode(), origin, forms=True)
+
+
+def add_targets(repository: Repository, targets: Sequence[Target]) -> Repository:
+    """Appends `targets` to the config, leaving the rest of it as it was typed, and regenerates."""
+    assert repository.document is not None
+    root, path = repository.root, repository.document.path
+    entries = templates.render(repository.data, "targets.yml.j2", targets=targets)
+    added = _as_if_written(root, path, f"targets:\n{entries}".encode()).config.targets
+    config = config_editing.with_targets(path.read_bytes(), entries)
+    if not _reads_as(repository, config, targets=(*repository.config.targets, *added)):
+        raise UsageError(
+            f"Cannot edit the targets of {path}.",
+            f"Add this to them, and run `relbot generate`:\n{entries.rstrip()}",
+        )
+    edited = _write_all(root, path, config, Origin())
+    console.log(f"Added:\n{entries.rstrip()}")
+    return edited
 
 
 def move_pin(repository: Repository, origin: Origin) -> Repository:
@@ -58,16 +75,13 @@ def move_pin(repository: Repository, origin: Origin) -> Repository:
             "Install the new relbot from a git address or a wheel file, or push its clone's commit.",
         )
     config = path.read_bytes()
-    config = (
-        config.replace(old.encode(), new.encode()) if old else config + f'\nrelbot-source: "{new}"\n'.encode()
-    )
-    try:
-        moved = _as_if_written(root, path, config).config.relbot_source == new
-    except UsageError:
-        moved = False
-    if not moved:
+    if old:
+        config = config.replace(old.encode(), new.encode())
+    else:
+        config += f'\nrelbot-source: "{new}"\n'.encode()
+    if not _reads_as(repository, config, relbot_source=new):
         raise UsageError(f"Cannot edit {path}.", f"Set its relbot-source to {new}, and run this again.")
-    upgraded = _install(root, path, config, origin, forms=False)
+    upgraded = _write_all(root, path, config, origin)
     if old.endswith(".whl") and (stale := disk.inside(root, old)).is_file() and stale != root / new:
         stale.unlink()
         console.log(f"Deleted {old}")
@@ -79,35 +93,54 @@ def write(root: Path, name: Path, content: str | bytes) -> None:
     path = disk.inside(root, name.as_posix())
     content = content.encode() if isinstance(content, str) else content
     if not (path.is_file() and path.read_bytes() == content):
-        disk.write_atomically(path, content)
+        disk.write_atomically(path.resolve(), content)  # a link stays a link
         console.log(f"Wrote {name.as_posix()}")
 
 
-def _install(root: Path, config_path: Path, config: bytes, origin: Origin, *, forms: bool) -> Repository:
+def _write_all(
+    root: Path, config_path: Path, config: bytes, origin: Origin, *, forms: bool = False
+) -> Repository:
+    """Writes relbot's wheel if `origin` has one, the workflows, the issue forms if asked, and the config."""
     repository = _as_if_written(root, config_path, config)
     files.check_ownership(root, files.workflow_changes(_without_source(repository)))
     if origin.wheel:
         write(root, Path(_wheel_place(origin)), origin.wheel.read_bytes())
     files.apply(root, files.workflow_changes(repository))
-    for form in sorted((BUNDLED / ISSUE_FORMS).glob("*.yml")) if forms else ():
-        if not (root / ISSUE_FORMS / form.name).exists():
-            write(root, ISSUE_FORMS / form.name, form.read_bytes())
+    if forms:
+        _write_missing_forms(root)
     # Last, so that an interrupted command can be run again.
     write(root, config_path.absolute().relative_to(root), config)
     return repository
 
 
+def _write_missing_forms(root: Path) -> None:
+    for form in sorted((BUNDLED / ISSUE_FORMS).glob("*.yml")):
+        if not (root / ISSUE_FORMS / form.name).exists():
+            write(root, ISSUE_FORMS / form.name, form.read_bytes())
+
+
 def _wheel_place(origin: Origin) -> str:
-    """Where the running relbot's wheel goes, if it has one: beside the config, as git often ignores dist/."""
+    """Returns the path for relbot's wheel, or "" if it has none. It is not dist/, which git may ignore."""
     return (CONFIG_PATH.parent / origin.wheel.name).as_posix() if origin.wheel else ""
 
 
 def _without_source(repository: Repository) -> Repository:
-    """For rendering while the wheel that the config names is not in place."""
+    """Drops `relbot-source`, so that workflows can be rendered before its wheel is in place."""
     return replace(repository, config=repository.config.model_copy(update={"relbot_source": None}))
 
 
+def _reads_as(repository: Repository, edited: bytes, **changes: object) -> bool:
+    """Whether the edited config is the repository's with these changes, and no others."""
+    assert repository.document is not None
+    try:
+        config = _as_if_written(repository.root, repository.document.path, edited).config
+    except UsageError:
+        return False
+    return config.model_dump() == repository.config.model_copy(update=changes).model_dump()
+
+
 def _as_if_written(root: Path, path: Path, config: bytes) -> Repository:
+    """Reads a config that is not saved yet. Errors name `path`."""
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(config)
