@@ -1,3 +1,3 @@
 """Unattended PyTorch wheels for the AMD GPUs that official wheels serve badly."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -15,42 +15,39 @@ from importlib import import_module
 from relbot import __version__, console
 from relbot.errors import RelbotError, UsageError, suggest
 
+# In the order of `relbot --help`: first what people type, then what the workflows call.
 COMMANDS = {
-    "Setting up": {
+    "Publishing wheels": {
         "init": "set a repository up, or add a GPU to its config",
-        "generate": "write the workflows from the config, check them, or upgrade relbot in them",
         "runner": "print the script that makes a Debian or Ubuntu machine a runner",
         "check": "list what stands between this repository and a release, and mend settings",
-        "rehearse": "run the whole job on a miniature upstream, with no token or GPU",
-    },
-    "Operating": {
-        "plan": "show what is due, and why the rest is not",
-        "watch": "start the builds that are due",
         "dispatch": "start one build on GitHub Actions",
         "status": "show what is published, running, failing and waiting",
+        "generate": "write the workflows from the config, check them, or upgrade relbot in them",
         "yank": "withdraw a published build",
+        "rehearse": "run the whole job on a miniature upstream, with no token or GPU",
         "run": "plan, build, verify and publish on this machine",
     },
-    "Workflow steps": {
+    "Using wheels": {
+        "install": "install the wheels that fit this machine",
+        "doctor": "say why torch does not work here, and how to fix it",
+        "explain": "find the root cause in a build log or traceback",
+        "uninstall": "remove everything that `install` put into an environment",
+    },
+    "Mending a build": {
+        "shell": "open the last build's tree and environment, or compile one file there",
+        "patch": "save the edits in that tree as a patch and its rule",
+        "recipe": "show the flags and patches for a GPU, or apply them to a checkout",
+        "inspect": "say which GPUs a wheel holds code for, and what it needs",
+    },
+    "Called by the workflows": {
+        "watch": "start the builds that are due",
+        "plan": "show what is due, and why the rest is not",
         "build": "build the wheels of one plan",
         "verify": "install built wheels in a clean environment and test them",
         "publish": "check built wheels and release them",
         "report": "open, update or close the issue of a build",
         "index": "build the pip indexes and the download page",
-    },
-    "Mending a failed build": {
-        "shell": "open the last build's tree and environment, or compile one file there",
-        "patch": "save the edits in that tree as a patch and its rule",
-    },
-    "Looking": {
-        "recipe": "show the flags and patches for a GPU, or apply them to a checkout",
-        "inspect": "say which GPUs a wheel holds code for, and what it needs",
-        "explain": "find the root cause in a build log or traceback",
-    },
-    "Downloaders": {
-        "install": "install the wheels that fit this machine",
-        "uninstall": "remove everything that `install` put into an environment",
-        "doctor": "say why torch does not work here, and how to fix it",
     },
 }
 _SUMMARIES = {name: summary for group in COMMANDS.values() for name, summary in group.items()}

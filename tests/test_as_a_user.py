@@ -20,7 +20,7 @@ PLATFORM = sysconfig.get_platform().replace("-", "_")
 PROJECTS = ["torch", "torchaudio", "torchvision"]
 
 
-class Desk:
+class User:
     """A user's folder, with a space in its name and letters that Windows' code page lacks."""
 
     def __init__(self, root):
@@ -45,14 +45,14 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def user(tmp_path):
+    return User(tmp_path)
 
 
 def test_the_miniature_is_built_published_installed_and_examined(tmp_path_factory):
-    desk = Desk(tmp_path_factory.mktemp("desk"))  # short, for Windows' limit on paths
-    assert "passed" in desk.relbot("rehearse", "--arch", "cpu", "--store", "store", "--out", "dist").out
-    manifest = Manifest.load(desk.folder / "dist/manifest.json")
+    user = User(tmp_path_factory.mktemp("user"))  # short, for Windows' limit on paths
+    assert "passed" in user.relbot("rehearse", "--arch", "cpu", "--store", "store", "--out", "dist").out
+    manifest = Manifest.load(user.folder / "dist/manifest.json")
     tag = str(manifest.plan.tag)
     assert tag.startswith(f"torch2.16.0-cpu-{PYTHON}{'-win' * host.WINDOWS}-r1-")
     assert [wheel.name.split("-", 2)[2] for wheel in manifest.wheels] == [
@@ -62,68 +62,68 @@ def test_the_miniature_is_built_published_installed_and_examined(tmp_path_factor
         "image-decoding"
     ]
 
-    inspected = desk.relbot("inspect", "--json", Path("dist/*.whl")).json
+    inspected = user.relbot("inspect", "--json", Path("dist/*.whl")).json
     assert sorted(Path(file["path"]).name.partition("-")[0] for file in inspected["files"]) == PROJECTS
     assert inspected["problems"] == []
 
-    venv.create(desk.folder / "app", with_pip=True)
-    python = host.venv_python(desk.folder / "app")
-    assert desk.relbot("doctor", "--python", "app", "--json", code=5).json["findings"]
-    installed = desk.relbot("install", "store", "--python", "app", "--arch", "cpu", "--yes")
+    venv.create(user.folder / "app", with_pip=True)
+    python = host.venv_python(user.folder / "app")
+    assert user.relbot("doctor", "--python", "app", "--json", code=5).json["findings"]
+    installed = user.relbot("install", "store", "--python", "app", "--arch", "cpu", "--yes")
     assert installed.out.strip() == tag
     assert ('doctor --python "' if host.WINDOWS else "doctor --python '") in installed.err
     program = "import torch, torchaudio, torchvision; print((torch.ones(1, 3) @ torch.ones(3, 1)).item())"
-    assert desk.run(python, "-c", program).out.strip() == "3.0"
-    refused = desk.run(python, "-m", "pip", "install", "--no-index", "--dry-run", "torch==2.10.0", code=1)
+    assert user.run(python, "-c", program).out.strip() == "3.0"
+    refused = user.run(python, "-m", "pip", "install", "--no-index", "--dry-run", "torch==2.10.0", code=1)
     assert "(constraint) torch==2.16.0+cpu" in refused.out
 
-    examined = desk.relbot("doctor", "--python", "app").out
+    examined = user.relbot("doctor", "--python", "app").out
     assert tag in examined and "right on the CPU" in examined and "No problem found" in examined
 
     library = "torch_cpu.dll" if host.WINDOWS else "libtorch_cpu.so"
-    next(desk.folder.glob(f"app/**/torch/lib/{library}")).unlink()
-    broken = desk.relbot("doctor", "--python", "app", "--json", code=5).json
+    next(user.folder.glob(f"app/**/torch/lib/{library}")).unlink()
+    broken = user.relbot("doctor", "--python", "app", "--json", code=5).json
     assert [finding["id"] for finding in broken["findings"]] == ["missing-shared-library"]
 
 
-def test_the_doctor_speaks_the_users_shell(desk):
-    venv.create(desk.folder / "app")
-    found = desk.relbot("doctor", "--python", "app", "--json", code=5, HSA_OVERRIDE_GFX_VERSION="x").json
+def test_the_doctor_speaks_the_users_shell(user):
+    venv.create(user.folder / "app")
+    found = user.relbot("doctor", "--python", "app", "--json", code=5, HSA_OVERRIDE_GFX_VERSION="x").json
     (fix,) = (finding["fix"] for finding in found["findings"] if finding["id"] == "hsa-override")
     assert ("Remove-Item Env:HSA" in fix, "unset HSA" in fix) == (host.WINDOWS, not host.WINDOWS)
     assert ("bashrc" in fix) != host.WINDOWS
 
 
 @pytest.mark.parametrize("command", [["doctor"], ["install", "store"]])
-def test_a_file_that_is_no_python_is_called_so(desk, command):
-    (desk.folder / "notes.exe").write_text("hello")
-    (desk.folder / "notes.exe").chmod(0o755)
-    said = desk.relbot(*command, "--python", "notes.exe", code=2).err
+def test_a_file_that_is_no_python_is_called_so(user, command):
+    (user.folder / "notes.exe").write_text("hello")
+    (user.folder / "notes.exe").chmod(0o755)
+    said = user.relbot(*command, "--python", "notes.exe", code=2).err
     assert "notes.exe: it is not a program for this machine" in said and "--python" in said
 
 
-def test_inspect_reads_the_gpu_code_in_a_dll(desk):
+def test_inspect_reads_the_gpu_code_in_a_dll(user):
     files = {"torch/lib/torch_hip.dll": (ROOT / "tests/data/gpu-code/hip52_windows.dll").read_bytes()}
-    wheel = make_wheel(desk.folder, "torch", "2.10.0", files, tag="cp312-cp312-win_amd64")
-    found = desk.relbot("inspect", "--json", "--arch", "gfx1151", wheel, code=5).json
+    wheel = make_wheel(user.folder, "torch", "2.10.0", files, tag="cp312-cp312-win_amd64")
+    found = user.relbot("inspect", "--json", "--arch", "gfx1151", wheel, code=5).json
     assert found["files"][0]["archs"] == ["gfx1010", "gfx906"]
     assert ["gfx1151" in problem["message"] for problem in found["problems"]] == [True]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])  # as PowerShell and cmd save output
-def test_explain_reads_a_log_from_windows(desk, encoding):
+def test_explain_reads_a_log_from_windows(user, encoding):
     error = (
         r'OSError: [WinError 126] Error loading "C:\José\torch\lib\c10_hip.dll" or one of its dependencies.'
     )
-    (desk.folder / "log.txt").write_bytes(f"Traceback:\r\n{error}\r\n".encode(encoding))
-    (finding,) = desk.relbot("explain", "--json", "log.txt").json["findings"]
+    (user.folder / "log.txt").write_bytes(f"Traceback:\r\n{error}\r\n".encode(encoding))
+    (finding,) = user.relbot("explain", "--json", "log.txt").json["findings"]
     assert (finding["id"], finding["line"]) == ("missing-shared-library", 2)
     assert "Windows cannot load c10_hip.dll" in finding["cause"]
 
 
-def test_the_recipe_is_for_this_system(desk):
+def test_the_recipe_is_for_this_system(user):
     choice = ["--arch", "RX 7900 XTX", "--toolchain", "pip", "--rocm", "10.2.0", "--torch", "2.14.0"]
-    recipe = desk.relbot("recipe", "--json", *choice).json
+    recipe = user.relbot("recipe", "--json", *choice).json
     env = recipe["projects"]["torch"]["env"]
     assert (recipe["os"], env["PYTORCH_ROCM_ARCH"]) == (host.SYSTEM, "gfx1100")
     assert ("libomp140" in env["SKBUILD_WHEEL_FORCE_INCLUDE"], "CXXFLAGS" in env) == (

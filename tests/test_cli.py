@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -17,6 +18,15 @@ def test_every_command_has_help(relbot, name):
 @pytest.mark.parametrize("name", ["watch", "dispatch", "run", "yank", "publish", "report", "index"])
 def test_every_command_that_writes_to_a_store_has_a_dry_run(relbot, name):
     assert "--dry-run" in relbot(name, "--help").out
+
+
+def test_the_overview_leads_with_the_commands_that_people_type(relbot):
+    listed = re.findall(r"^  (\w+) ", relbot("--help").out, re.MULTILINE)
+    typed = [
+        listed.index(name) for name in ("init", "check", "dispatch", "status", "install", "doctor", "explain")
+    ]
+    called = [listed.index(name) for name in ("watch", "build", "verify", "publish", "report", "index")]
+    assert listed[0] == "init" and max(typed) < min(called)
 
 
 def test_a_misspelt_command_gets_a_suggestion(relbot):

@@ -1,4 +1,4 @@
-"""Runs the commands of the maintainer's tutorial and of the upgrade page, as they are printed."""
+"""Runs the commands of the README, the maintainer's tutorial and the upgrade page, as they are printed."""
 
 import json
 import os
@@ -11,25 +11,33 @@ import pytest
 
 from relbot.config import loading
 from relbot.rehearsal import history
-from tests.support.sdk import SdkIndex
 from tests.support.stores import hub, pauses
 from tests.support.tools import ROOT, need_tool
 from tests.support.upstream import world
-from tests.workflows.repositories import copy_relbot, load, write
+from tests.workflows.repositories import copy_relbot, write
 
 __all__ = ["hub", "pauses", "world"]
 
 FORGE = "https://git.example.invalid/"  # git takes it for a folder here
+CONFIG = "ours/.github/relbot.yml"
 
 
 def commands(page):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     return [block.replace("https://github.com/OWNER/", FORGE) for block in blocks]
 
 
 @pytest.fixture
-def desk(tmp_path, hub):
-    """Runs commands in a clone of an empty repository, with uv and no relbot. Answers a question with yes."""
+def shell(tmp_path, hub, world):
+    """Runs commands in a clone of an empty repository, with uv and no relbot. Answers a question with yes.
+
+    relbot's own repository is a folder here, with one commit and no tag.
+    """
+    copy_relbot(tmp_path / "relbot")
+    history.start(tmp_path / "relbot")
+    history.commit(tmp_path / "relbot", "relbot")
+    world.release_until()
+    hub.settings.admin = True
     write(
         tmp_path,
         "gitconfig",
@@ -60,7 +68,8 @@ def desk(tmp_path, hub):
             capture_output=True,
             text=True,
         )
-        os.close(keyboard), os.close(terminal)
+        os.close(keyboard)
+        os.close(terminal)
         assert ran.returncode == 0, f"{script}\n{ran.stdout}{ran.stderr}"
         return ran.stdout + ran.stderr
 
@@ -72,34 +81,46 @@ def finish_a_rehearsal(dispatch):
         dispatch.run.finish("success")
 
 
+def use_the_stand_ins(tmp_path, world):
+    with (tmp_path / CONFIG).open("a") as config:
+        config.write(f"upstream: {json.dumps(world.upstream)}\n")
+
+
+def register_runner(hub, script):
+    hub.settings.add_runner(*re.findall(r"^labels=(.*)", script.read_text(), re.MULTILINE))
+
+
 @pytest.mark.slow
-def test_five_steps_leave_nothing_in_the_way_and_an_upgrade_is_one_command(desk, hub, world, tmp_path):
-    copy_relbot(tmp_path / "relbot")
-    history.start(tmp_path / "relbot")
-    history.commit(tmp_path / "relbot", "relbot")
-    history.git(tmp_path / "relbot", "tag", "v0.2.0")
-    world.release_until()
-    hub.settings.admin = True
+def test_the_readmes_commands_need_no_tag(shell, hub, world, tmp_path):
+    doctor, publishing = (block for block in commands("README.md") if f"git+{FORGE}" in block)
+    assert "torch" in shell(f"{doctor.strip()} || [ $? = 5 ]")  # it finds that there is no torch
+
+    install, init, push, runner, check = publishing.splitlines()
+    shell(install)
+    assert "warning" not in shell(init)
+    use_the_stand_ins(tmp_path, world)
+    shell(push)
+    shell(runner)
+    register_runner(hub, tmp_path / "ours/runner.sh")
+    assert "Nothing stands in the way" in shell(check)
+
+
+@pytest.mark.slow
+def test_five_steps_leave_nothing_in_the_way_and_an_upgrade_is_one_command(shell, hub, world, tmp_path):
     hub.on_dispatch = finish_a_rehearsal
-    config = tmp_path / "ours/.github/relbot.yml"
-    install, init, push, runner, check, start = commands("first-release.md")
+    install, init, push, runner, check, start = commands("docs/first-release.md")
 
-    desk(install)
-    assert "warning" not in desk(init)
-    with SdkIndex().release(loading.load(config).config.targets[0].rocm, "gfx906") as index:
-        upstream = load(world.root / ".github/relbot.yml")["upstream"] | {"rocm-index": index.url}
-        config.write_text(f"{config.read_text()}upstream: {json.dumps(upstream)}\n")
-        desk(push)
-        desk(runner)
-        hub.settings.add_runner(
-            *re.findall(r"^labels=(.*)", (tmp_path / "runner.sh").read_text(), re.MULTILINE)
-        )
-        assert "Nothing stands in the way" in desk(check)
-        assert " running " in desk(start)
-        assert hub.dispatches[1].inputs["tag"].startswith("torch2.16.0-rocm10.3-gfx906-cp312-r1-")
+    shell(install)
+    assert "warning" not in shell(init)
+    use_the_stand_ins(tmp_path, world)
+    shell(push)
+    shell(runner)
+    register_runner(hub, tmp_path / "runner.sh")
+    assert "Nothing stands in the way" in shell(check)
+    assert " running " in shell(start)
+    assert hub.dispatches[1].inputs["tag"].startswith("torch2.16.0-rocm10.3-gfx906-cp312-r1-")
 
-        newer = history.commit(tmp_path / "relbot", "A later relbot")
-        history.git(tmp_path / "relbot", "tag", "v9")
-        (upgrade,) = commands("how-to-upgrade.md")
-        assert "warning" not in desk(upgrade.replace("v0.2.0", "v9"))
-    assert loading.load(config).config.relbot_source == f"git+{FORGE}relbot@{newer}"
+    newer = history.commit(tmp_path / "relbot", "A later relbot")
+    (upgrade,) = commands("docs/how-to-upgrade.md")
+    assert "warning" not in shell(upgrade)
+    assert loading.load(tmp_path / CONFIG).config.relbot_source == f"git+{FORGE}relbot@{newer}"
