@@ -1,7 +1,6 @@
 """The probe's arithmetic, on the CPU of the real torch in the Python that RELBOT_TEST_TORCH_PYTHON names."""
 
 import os
-from pathlib import Path
 
 import pytest
 
@@ -9,15 +8,14 @@ from relbot.model.checks import GPU_CHECKS
 from relbot.verify.judging import judge
 from relbot.verify.prober import open_prober
 from relbot.verify.runner import run_checks
+from tests.support.real_torch import torch_python
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def python():
-    return Path(
-        os.environ.get("RELBOT_TEST_TORCH_PYTHON") or pytest.skip("RELBOT_TEST_TORCH_PYTHON is unset")
-    )
+    return torch_python()
 
 
 def test_the_checks_that_need_no_gpu(python):
