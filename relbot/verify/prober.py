@@ -60,16 +60,17 @@ class Prober:
             data = json.loads(answer_file.read_bytes())
         except (OSError, ValueError):
             return Answer(
-                failure=self._tidy(f"crashed ({_cause(result.code)}){_last_words(result)}"), died=True
+                failure=self.tidy(f"crashed ({_cause(result.code)}){_last_words(result)}"), died=True
             )
         if failure := data.get("failure"):
-            return Answer(data, self._tidy(failure))
+            return Answer(data, self.tidy(failure))
         if not result.ok:
             failure = f"crashed at exit ({_cause(result.code)}){_last_words(result)}"
-            return Answer(data, self._tidy(failure), died=True)
+            return Answer(data, self.tidy(failure), died=True)
         return Answer(data)
 
-    def _tidy(self, message: str) -> str:
+    def tidy(self, message: str) -> str:
+        """Makes a message fit to be published: one short line, with no folder of this machine."""
         message = _ENVIRONMENT_FOLDER.sub("", text.one_line(message[: 4 * _MAX_DETAIL]))
         return text.shorten(message.replace(str(self.folder), "."), _MAX_DETAIL)
 

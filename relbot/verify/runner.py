@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from relbot import console, text
+from relbot.errors import CheckError
 from relbot.inspection.knowledge import knowledge
 from relbot.machine import vulkan
 from relbot.machine.python import describe
@@ -20,15 +21,19 @@ from relbot.model.checks import (
     Check,
     find_excuse,
 )
-from relbot.model.manifest import CheckResult, Verification
+from relbot.model.manifest import CheckResult, Measurement, Verification
 from relbot.model.names import BACKENDS_WITHOUT_ROCM, MAIN_PROJECTS, TORCH, VULKAN
+from relbot.model.operators import OperatorReport, OperatorResult
 from relbot.model.runtime import LibraryGap
-from relbot.verify import benchmark, loaded_files
+from relbot.verify import benchmark, loaded_files, operator_gate
+from relbot.verify.case_runner import CaseRunner
 from relbot.verify.judging import judge, judge_twice, result
 from relbot.verify.prober import Answer, Log, Prober, open_prober
 
 TIMEOUT = 300  # seconds for each check; MIOpen compiles its kernels at first use
 _MAX_LISTED = 300
+_CPU = "cpu"
+_CHECK_THE_CARD = "Check the card, its driver and ROCm with `rocminfo`, then try again."
 
 
 @dataclass(frozen=True)
@@ -59,24 +64,27 @@ def run_checks(
     runtime_env: Mapping[str, str] | None = None,
     projects: Collection[str] | None = None,
     expect: Expectations | None = None,
+    device: str | None = None,
+    operators: bool = True,
     timeout: float = TIMEOUT,
     log: Log = console.log,
 ) -> Verification:
     """Checks a torch that should be built for `archs`. With none, any torch and its first GPU will do.
 
     `env` is the whole environment (by default this process's), and `runtime_env` is set on top of it.
-    `projects` must all import (by default, those installed).
+    `projects` must all import (by default, those installed). `device`, such as `cuda:1` or `cpu`, is tested
+    in place of the first GPU that fits. Without `operators`, the operator gate is left out.
     """
     expect = expect or Expectations()
     gpus = [arch for arch in archs if arch not in BACKENDS_WITHOUT_ROCM]
     installed = describe(python).installed if projects is None else projects
     present = [name for name in MAIN_PROJECTS if name == TORCH or name in installed]
     on_host = [check for check in HOST_CHECKS if gpus or not check.rocm_only]
-    own = VULKAN_CHECKS if VULKAN in archs else GPU_CHECKS if gpus or not archs else ()
+    own = VULKAN_CHECKS if VULKAN in archs else GPU_CHECKS if gpus or device or not archs else ()
     on_gpu = (*own, *expect.scripts) if own else ()
     variables = {**(os.environ if env is None else env), **(runtime_env or {})}
     with open_prober(python, variables, timeout, log) as prober:
-        suite = _Suite(prober, gpus, present, expect)
+        suite = _Suite(prober, gpus, present, expect, device)
         imported = prober.ask("host", "imports", projects=present)
         if imported.failure and prober.ask("host", "imports", projects=[TORCH]).failure:
             rest = suite.leave([*on_host, *on_gpu], "torch does not import")
@@ -85,11 +93,57 @@ def run_checks(
         if gpu and VULKAN in archs:
             found = suite.run_on_vulkan(on_gpu)
         elif gpu and on_gpu:
-            found = suite.run_on_gpu(on_gpu, [*(runtime_env or ()), *expect.variables])
+            found = suite.run_on_gpu(on_gpu, [*(runtime_env or ()), *expect.variables], operators)
         else:
             found = Verification(checks=suite.leave(on_gpu, "not run on a GPU"))
         # Last, because ROCm opens some of its libraries only when an operation needs them.
         return found.model_copy(update={"checks": (*results, *found.checks, *suite.judge_runtime())})
+
+
+def run_operators(
+    python: Path,
+    *,
+    archs: Sequence[str] = (),
+    device: str | None = None,
+    env: Mapping[str, str] | None = None,
+    runtime_env: Mapping[str, str] | None = None,
+    again: Sequence[OperatorResult] = (),
+    cases: Collection[str] = (),
+    seed: int = 0,
+    reference: bool = True,
+    timeout: float = TIMEOUT,
+    log: Log = console.log,
+) -> OperatorReport:
+    """Runs the operator gate alone: all of it, or the cases that showed the failures `again`, and `cases`.
+
+    Without `reference`, only the device's half runs and nothing is compared.
+    """
+    variables = {**(os.environ if env is None else env), **(runtime_env or {})}
+    with open_prober(python, variables, timeout, log) as prober:
+        card = _find_card(prober, archs, device)
+        if isinstance(card, str):
+            raise CheckError(f"The operators cannot be tested: {card}.", _CHECK_THE_CARD)
+        runner = CaseRunner(prober, card.device, seed, reference)
+        report = operator_gate.measure(runner, [*cases, *(case for one in again for case in one.cases)])
+    if runner.silence:
+        raise CheckError(f"The GPU stopped answering: {runner.silence}.", _CHECK_THE_CARD)
+    return report
+
+
+def _find_card(prober: Prober, gpus: Sequence[str], device: str | None) -> _Card | str:
+    """The card, or why there is none."""
+    if device == _CPU:
+        return _Card(_CPU, "the CPU")
+    answer = prober.ask("gpu", "devices")
+    if answer.failure:
+        return answer.failure
+    cards = [_Card(f"cuda:{index}", **found) for index, found in enumerate(answer.data["devices"])]
+    if device:
+        named = (card for card in cards if device in (card.device, "cuda"))
+        return next(named, f"torch sees no device {device}")
+    seen = f"only {', '.join(str(card.arch) for card in cards)}, not {' or '.join(gpus)}"
+    fitting = (card for card in cards if card.arch in gpus or not gpus)
+    return next(fitting, f"torch sees {seen if cards else 'no GPU'}")
 
 
 @dataclass(frozen=True)
@@ -98,6 +152,7 @@ class _Suite:
     gpus: Sequence[str]
     projects: Sequence[str]
     expect: Expectations
+    device: str | None
 
     def judge_import(self, answer: Answer) -> CheckResult:
         work_dir, mapped = self.expect.work_dir, answer.data.get("mapped", ())
@@ -128,20 +183,33 @@ class _Suite:
         answer = self.prober.ask("host", check.id.replace("-", "_"), **arguments)
         return self.logged(self._excused(judge(check, answer)))
 
-    def run_on_gpu(self, checks: Sequence[Check], variables: Sequence[str]) -> Verification:
-        card = self._find_card()
+    def run_on_gpu(self, checks: Sequence[Check], variables: Sequence[str], operators: bool) -> Verification:
+        card = _find_card(self.prober, self.gpus, self.device)
         if isinstance(card, str):
             return self._without_device(checks, card)
-        self.prober.log(f"Testing on {card.name} ({card.arch})")
-        results = tuple(self._run_all(checks, card))
-        passed = [found.id for found in results if found.outcome == "passed"]
-        sound = all(found.id != GPU_USABLE.id for found in results)
+        on_card = card.device != _CPU
+        self.prober.log(f"Testing on {card.name} ({card.arch})" if on_card else f"Testing on {card.name}")
+        results = list(self._run_all(checks, card))
+        report = OperatorReport()
+        if operators and _is_usable(results):
+            runner = CaseRunner(self.prober, card.device)
+            report = operator_gate.measure(runner)
+            if runner.silence:
+                detail = f"it stopped answering while its operators were tested: {runner.silence}"
+                results.append(self.logged(result(GPU_USABLE, "failed", detail)))
+        measured: tuple[Measurement, ...] = ()
+        if on_card and _is_usable(results):
+            passed = [found.id for found in results if found.outcome == "passed"]
+            measured = tuple(benchmark.measure(self.prober, card.device, passed, variables))
         return Verification(
-            checks=results,
-            benchmark=tuple(benchmark.measure(self.prober, card.device, passed, variables) if sound else ()),
-            card=card.name,
+            checks=tuple(results),
+            benchmark=measured,
+            card=card.name if on_card else None,
             card_arch=card.arch,
             kernel=_kernel(),
+            operators=report.operators,
+            workloads=report.workloads,
+            sweeps=report.sweeps,
         )
 
     def run_on_vulkan(self, checks: Sequence[Check]) -> Verification:
@@ -176,16 +244,6 @@ class _Suite:
         excuse = find_excuse(found.id, self.expect.known_failures, self.expect.library_gaps, gpu)
         return found.model_copy(update={"known": found.outcome == "failed" and excuse is not None})
 
-    def _find_card(self) -> _Card | str:
-        """The card, or why there is none."""
-        answer = self.prober.ask("gpu", "devices")
-        if answer.failure:
-            return answer.failure
-        cards = [_Card(f"cuda:{index}", **found) for index, found in enumerate(answer.data["devices"])]
-        seen = f"only {', '.join(str(card.arch) for card in cards)}, not {' or '.join(self.gpus)}"
-        fitting = (card for card in cards if card.arch in self.gpus or not self.gpus)
-        return next(fitting, f"torch sees {seen if cards else 'no GPU'}")
-
     def _run_all(self, checks: Sequence[Check], card: _Card) -> Iterator[CheckResult]:
         for index, check in enumerate(checks, 1):
             if check.project not in self.projects:
@@ -214,6 +272,10 @@ class _Suite:
             module = VULKAN if check in VULKAN_CHECKS else "gpu"
             answer = self.prober.ask(module, "compare", operation=check.id, device=card.device)
         return answer, self.prober.ask("gpu", "responds", device=card.device).failure if answer.died else ""
+
+
+def _is_usable(results: Sequence[CheckResult]) -> bool:
+    return all(found.id != GPU_USABLE.id for found in results)
 
 
 def _kernel() -> str:

@@ -77,7 +77,7 @@ class Comparer(TorchDispatchMode):  # type: ignore[misc]
         try:
             returned = self.run(call)
             found = self._fetch(call, returned)
-        except RuntimeError as problem:
+        except Exception as problem:
             if self._runs_on_cpu(inputs):
                 self.report(Finding(call, inputs, "error", f"{type(problem).__name__}: {problem}"))
             raise

@@ -8,11 +8,17 @@ from __future__ import annotations
 import runpy
 import sys
 import traceback
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from . import WrongNumbers
+
+if TYPE_CHECKING:
+    from .inputs import Case, Inputs
 
 
 def devices() -> dict[str, Any]:
@@ -31,14 +37,36 @@ def responds(device: str) -> None:
 
 def compare(operation: str, device: str, seed: int = 0, reference: bool = True) -> dict[str, Any]:
     """Runs the check with this id. Without `reference`, only the device's half of it runs."""
-    from . import algebra, arrays, networks
     from .comparison import Comparison
 
-    name = operation.replace("-", "_")
-    run = next(vars(module)[name] for module in (algebra, arrays, networks) if name in vars(module))
     comparison = Comparison(device, seed, reference)
-    run(comparison)
+    _checks()[operation](comparison)
     return comparison.answer()
+
+
+def cases(device: str) -> Iterator[tuple[str, Case]]:
+    """The checks as cases of the operator gate, which names the operator that makes one fail."""
+    from .comparison import Comparison
+    from .inputs import Case
+
+    def run(check: Callable[..., None], make: Inputs) -> None:
+        check(Comparison(make.device, seed=0, reference=False))
+
+    for name, check in _checks().items():
+        if name != "nms" or find_spec("torchvision"):
+            uses_miopen = name.startswith(("convolution", "batchnorm", "rnn"))
+            yield f"checks/{name}", Case(partial(run, check), uses_miopen=uses_miopen)
+
+
+def _checks() -> dict[str, Callable[..., None]]:
+    from . import algebra, arrays, networks
+
+    return {
+        name.replace("_", "-"): function
+        for module in (algebra, arrays, networks)
+        for name, function in vars(module).items()
+        if not name.startswith("_") and getattr(function, "__module__", "") == module.__name__
+    }
 
 
 def script(operation: str, path: str, device: str) -> dict[str, Any]:
@@ -53,6 +81,6 @@ def script(operation: str, path: str, device: str) -> dict[str, Any]:
     except SystemExit as ended:
         if ended.code:
             raise WrongNumbers(f"{operation} exited with: {ended.code}") from ended
-    if device != "vulkan":
+    if device.startswith("cuda"):
         torch.cuda.synchronize(device)  # a kernel's fault surfaces only now
     return {"detail": "the recipe's script passed"}
