@@ -1,5 +1,6 @@
 """A reroute: what a release does in place of a kernel that is wrong. It holds only names, and no code."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -45,6 +46,11 @@ CALLS: dict[Calls, str] = {
     "1x1": "with a 1x1 filter",
 }
 MEASURED = "The release's own test found that the stock kernel fails on this GPU."
+
+
+def is_refusal(failure: str) -> bool:
+    """Whether a failure's text is that of the error which a release raises for a refused call."""
+    return bool(re.search(r"\bRefused: \S+ is refused by the release ", failure))
 
 
 class Reroute(Record):

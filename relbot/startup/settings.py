@@ -1,0 +1,80 @@
+"""The files of `relbot_settings`: the code in `shipped/`, and the variables and reroutes of a release."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from relbot import disk, wheelfile
+from relbot.model.names import TORCH, VULKAN
+from relbot.model.operators import CORE_OPERATORS
+from relbot.model.plan import Plan
+from relbot.model.reroutes import Reroute
+
+PACKAGE = "relbot_settings"
+
+_SHIPPED = Path(__file__).with_name("shipped")
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str  # of the release
+    torch_version: str = ""  # of its wheel; without one, the settings serve any torch
+    reroutes: Sequence[Reroute] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    device: str = "cuda"
+    torch_build: str = ""
+    torch_fingerprint: str = ""
+
+    @classmethod
+    def of(cls, plan: Plan, reroutes: Sequence[Reroute]) -> Self:
+        torch = plan.project(TORCH)
+        return cls(
+            name=str(plan.tag),
+            torch_version=torch.version,
+            reroutes=reroutes,
+            variables=plan.advice.runtime_env,
+            device="cuda" if plan.key.gpus or VULKAN in plan.key.archs else "cpu",
+            torch_build=torch_build(plan),
+            torch_fingerprint="" if torch.prebuilt else torch.fingerprint,
+        )
+
+    def files(self) -> dict[str, bytes]:
+        """By their names in site-packages."""
+        files = {f"{PACKAGE}/{path.name}": path.read_bytes() for path in sorted(_SHIPPED.glob("*.py"))}
+        files[f"{PACKAGE}/release.py"] = self._data().encode()
+        files[f"{PACKAGE}.pth"] = f"import {PACKAGE}; {PACKAGE}.start()\n".encode()
+        return files
+
+    def write_into(self, site_packages: Path) -> None:
+        """Puts the files in place with no installer, over any that are there."""
+        for name, content in self.files().items():
+            disk.write_atomically(site_packages / name, content)
+        # Python takes a file of the same size, written in the same second, for the one that it has compiled.
+        for compiled in (site_packages / PACKAGE).glob("__pycache__/release.*"):
+            compiled.unlink()
+
+    def _data(self) -> str:
+        """Every value is a literal, so no name or text from a runner or a recipe can become code."""
+        dist_info = self.torch_version and f"{wheelfile.stem_of(TORCH, self.torch_version)}.dist-info"
+        values = {
+            "NAME": self.name,
+            "DEVICE": self.device,
+            "TORCH_DIST_INFO": dist_info,
+            "TORCH_BUILD": self.torch_build,
+            "TORCH_FINGERPRINT": self.torch_fingerprint,
+            "VARIABLES": dict(sorted(self.variables.items())),
+            "CORE_OPERATORS": tuple(sorted(CORE_OPERATORS)),
+        }
+        lines = [
+            '"""What this release sets."""',
+            "",
+            *(f"{name} = {value!a}" for name, value in values.items()),
+        ]
+        rows = [f"    {(*one.effect, one.describe(), one.reason)!a}," for one in self.reroutes]
+        return "\n".join([*lines, "REROUTES = (", *rows, ")", ""])
+
+
+def torch_build(plan: Plan) -> str:
+    """Names the plan's torch wheel, in words that stay the same in every revision that reuses it."""
+    return f"{plan.project(TORCH).version} for Python {plan.key.python} on {plan.key.os.title()}"

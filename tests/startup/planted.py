@@ -1,0 +1,156 @@
+"""Runs in a Python with a real torch: plants faults in CPU kernels, and prints what each kind of call gives.
+
+A result is "right", "wrong" or the error's text. The faults spare FP64, which is the reference.
+"""
+
+import json
+import sys
+import warnings
+
+import torch
+from torch.nn import functional
+
+aten = torch.ops.aten
+library = torch.library.Library("aten", "IMPL")
+warnings.simplefilter("ignore")
+torch.manual_seed(0)
+
+
+def plant(overload, right, dtypes=(torch.float32, torch.float16, torch.bfloat16), when=lambda *args: True):
+    """`right` computes the result without this overload."""
+
+    def faulty(*args, **kwargs):
+        out = kwargs.pop("out", None)
+        result = right(*args, **kwargs)
+        if args[0].dtype in dtypes and when(*args):
+            result = result + 1
+        if overload.partition(".")[0].endswith("_"):
+            out = args[0]
+        return result if out is None else out.resize_(result.shape).copy_(result)
+
+    library.impl(overload, faulty, "CPU")
+
+
+def from_numpy(function):
+    def compute(first, *others, **options):
+        arrays = [one.detach().double().numpy() if torch.is_tensor(one) else one for one in (first, *others)]
+        return torch.tensor(function(*arrays)).to(first.dtype)
+
+    return compute
+
+
+for name in ("cumsum", "cumsum_", "cumsum.out"):
+    plant(name, from_numpy(lambda values, dimension: values.cumsum(dimension)))
+for name in ("addmv", "addmv_", "addmv.out"):
+    plant(name, from_numpy(lambda start, matrix, vector, **scales: start * 0 + matrix @ vector))
+plant("silu_backward", lambda grad, x: grad * x.sigmoid() * (1 + x * (1 - x.sigmoid())))
+plant("mm", from_numpy(lambda left, right: left @ right), when=lambda left, right: len(left) > 1 << 19)
+plant("bmm", from_numpy(lambda left, right: left @ right), dtypes=[torch.bfloat16])
+plant("erf", lambda values: 1 - values.erfc())
+plant("tanh", lambda values: 2 * (2 * values).sigmoid() - 1, dtypes=[torch.float16])
+
+
+def fused_attention(query, key, value, *args, **kwargs):
+    result = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1) @ value
+    is_wrong = query.dtype != torch.float64 and query.shape[-1] > 256
+    fused_calls.append(query.shape[-1])
+    return result + int(is_wrong), query.new_zeros(query.shape[:-1])
+
+
+fused_calls = []
+library.impl("_scaled_dot_product_flash_attention_for_cpu", fused_attention, "CPU")
+
+
+def gradient(function):
+    def differentiate(first, *others):
+        first.requires_grad_()
+        return torch.autograd.grad(function(first, *others).square().sum(), first)[0]
+
+    return differentiate
+
+
+def within(context, function):
+    def run(*inputs):
+        with context():
+            return function(*inputs)
+
+    return run
+
+
+def changed_in_place(values):
+    assert values.cumsum_(0) is values
+    return values
+
+
+def written_to_out(values):
+    out = values.new_empty(0)
+    assert torch.cumsum(values, 0, out=out) is out
+    return out
+
+
+def through_a_view(values):
+    values.t()[1].cumsum_(0)
+    return values
+
+
+def attend(query):
+    return functional.scaled_dot_product_attention(query, query, query)
+
+
+def plain_attention(query):
+    return (query @ query.mT * query.shape[-1] ** -0.5).softmax(-1) @ query
+
+
+def autocast():
+    return torch.autocast("cpu", torch.bfloat16)
+
+
+def judge(function, *shapes, dtype=torch.float32, reference=None):
+    inputs = [torch.rand(shape).to(dtype) for shape in shapes]
+    try:
+        found = function(*(one.clone() for one in inputs))
+        expected = (reference or function)(*(one.double() for one in inputs))
+    except RuntimeError as problem:
+        return str(problem)
+    assert found.dtype in (dtype, torch.bfloat16), found.dtype
+    return "right" if torch.allclose(found.double(), expected, rtol=0.02, atol=0.02) else "wrong"
+
+
+def cumsum(values):
+    return values.cumsum(0)
+
+
+results = {
+    "method": judge(cumsum, (5, 3)),
+    "in place": judge(changed_in_place, (5, 3)),
+    "in place through a view": judge(through_a_view, (5, 3)),
+    "out": judge(written_to_out, (5, 3)),
+    "inference mode": judge(within(torch.inference_mode, cumsum), (5, 3)),
+    "inside a gradient": judge(gradient(cumsum), (5, 3)),
+    "vmap": judge(torch.vmap(cumsum), (5, 3)),
+    "sibling": judge(lambda a, v: torch.addmv(v, a, v, beta=0), (4, 4), (4,)),
+    "sibling in place": judge(lambda a, v: v.clone().addmv_(a, v, beta=0), (4, 4), (4,)),
+    "backward kernel": judge(gradient(functional.silu), (5, 3)),
+    "autocast": judge(within(autocast, torch.bmm), (2, 4, 4), (2, 4, 4)),
+    "only when tall": judge(torch.mm, ((1 << 19) + 1, 2), (2, 2)),
+    "cpu": judge(torch.tanh, (5, 3), dtype=torch.float16),
+    "attention": judge(attend, (1, 2, 5, 320)),
+    "attention in inference mode": judge(within(torch.inference_mode, attend), (1, 2, 5, 320)),
+    "attention's gradient": judge(gradient(attend), (1, 2, 5, 320), reference=gradient(plain_attention)),
+    "refused": judge(torch.erf, (5, 3)),
+    "refused in another type": judge(torch.erf, (5, 3), dtype=torch.float16),
+}
+fused_calls.clear()
+attend(torch.rand(1, 2, 5, 64))
+results["narrow heads stay fused"] = fused_calls == [64]
+results["flags are as before"] = torch.backends.cuda.flash_sdp_enabled()
+# These are rerouted in FP16 alone, so that the stock kernels must take what torch hands them.
+results["stock calls"] = [
+    (torch.tensor([7, 9]) % 4).tolist(),
+    (torch.tensor([7, 9]) % 2.5).tolist(),
+    (torch.tensor([7, 9]) * 2).tolist(),
+    torch.arange(3).tolist(),
+    torch.arange(3, dtype=torch.float16).tolist(),
+    list(torch.arange(3, device="meta").mul(2).shape),
+]
+json.dump(results, sys.stdout)
