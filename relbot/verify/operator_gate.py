@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from relbot import host
 from relbot.model.operators import (
+    SAMPLES,
     SWEEPS,
     WORKLOADS,
     OperatorReport,
@@ -100,11 +101,17 @@ def _sum_up(name: str, dtype: str, seen: Sequence[_Seen]) -> OperatorResult:
         state=state,
         detail=detail,
         overloads=tuple(sorted({overload for one in failed for overload in one.overloads})),
-        cases=tuple(dict.fromkeys(one.case for one in failed if one.state == state))[:_MAX_CASES],
+        cases=_few([one.case for one in failed if one.state == state]),
         miopen_only=served and bool(failed) and all(one.miopen for one in failed),
         unstable=any(one.unstable for one in failed),
         crashed=any(one.crashed for one in failed),
     )
+
+
+def _few(cases: Sequence[str]) -> tuple[str, ...]:
+    """The first cases. The mending loop must see it if any is more than one of torch's samples."""
+    others = [case for case in cases if _group(case) != SAMPLES]
+    return tuple(dict.fromkeys([*others[:1], *cases]))[:_MAX_CASES]
 
 
 def _part(
