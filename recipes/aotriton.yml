@@ -30,11 +30,29 @@ rules:
       arch: [gfx1100, gfx1101, gfx1102, gfx1103, gfx1150, gfx1151, gfx1152, gfx1153]
       torch: "<=2.14.1"
       env: {USE_FLASH_ATTENTION: "ON"}
-    warning: &wide >
-      Up to torch 2.14.1, attention with heads wider than 256 gives wrong numbers on RDNA3, with no error.
-      Use a later torch for such models.
-    note: *wide
-    known-failures: {attention-wide: *wide}
+    reroutes:
+      operator: scaled_dot_product_attention
+      calls: heads-over-256
+      remedy: plain-attention
+      reason: Up to torch 2.14.1, AOTriton's kernels give wrong numbers for such heads on RDNA3.
+    evidence: reported
+
+  - id: aotriton-masks
+    when: {torch: "<2.7"}
+    reroutes:
+      operator: scaled_dot_product_attention
+      calls: masked
+      remedy: plain-attention
+      reason: The AOTriton of torch 2.6 gives wrong numbers with a mask.
+    evidence: reported
+
+  - id: aotriton-strided-value
+    when: {env: {USE_FLASH_ATTENTION: "ON"}}
+    reroutes:
+      operator: scaled_dot_product_attention
+      calls: strided-value
+      remedy: contiguous
+      reason: AOTriton's kernels are reported to give wrong numbers when only the value is strided.
     evidence: reported
 
   - id: xformers

@@ -54,33 +54,26 @@ rules:
       where-to-get: The GitHub project Efenstor/PyTorch-ROCm-gfx1010-Debian13 has them for gfx1010.
     evidence: documented
 
-  - id: gfx1010-failures
-    when: {arch: gfx1010, rocm: "<7"}
-    known-failures:
-      batchnorm-backward: &on-6-4 Reported to fail on gfx1010 with ROCm 6.4 and torch 2.9.1.
-      rnn: *on-6-4
-      nonzero: *on-6-4
-      unique: *on-6-4
+  - id: gfx1010-failures  # its two relatives have the same instructions and the same libraries
+    when: {rocm: "<7"}
+    reroutes:
+      - operator: [batch_norm, lstm]
+        remedy: without-miopen
+        reason: &on-6-4 It is reported to fail on gfx1010 with ROCm 6.4.
+      - {operator: [nonzero, _unique2], remedy: cpu, reason: *on-6-4}
     evidence: reported
 
   - id: gfx1010-rnn
     when: {arch: gfx1010, rocm: ">=7"}
-    known-failures:
-      rnn: &lstm >
-        MIOpen's LSTM backward pass is reported to fail on gfx1010, with ROCm 10 too.
-        `torch.backends.cudnn.enabled = False` avoids it.
-    note: *lstm
+    reroutes:
+      operator: lstm
+      remedy: without-miopen
+      reason: MIOpen's backward pass is reported to fail on gfx1010, with ROCm 10 too.
     evidence: reported
 
   - id: no-native-jit  # eager `bmm` would use any installed triton, which cannot compile for this GPU
     when: {torch: ">=2.13"}
     runtime-env: {TORCH_DISABLE_NATIVE_JIT: "1"}
-
-  - id: gfx101x-weak-operations
-    note: >
-      With ROCm 6.4 on a gfx1010, BatchNorm training, LSTM, GRU, `nonzero` and `unique` failed even though
-      matrix products worked. Check this release's results before you rely on them.
-    evidence: reported
 
   - id: gfx101x-freezes
     when: {os: linux}

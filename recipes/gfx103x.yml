@@ -52,3 +52,17 @@ rules:
       AMD's rocBLAS {rocm} has no {arch} kernels. Without them torch imports, and aborts at the first
       matrix product.
     evidence: documented
+
+  - id: gfx103x-fp16-convolutions
+    reroutes:
+      - operator: convolution_backward
+        dtypes: float16
+        calls: 1x1
+        remedy: without-miopen
+        reason: MIOpen is reported to give wrong weight gradients for it on RDNA2.
+      - operator: [convolution, convolution_backward]
+        dtypes: float16
+        calls: 1d
+        remedy: without-miopen
+        reason: MIOpen is reported to give wrong numbers for it on RDNA2.
+    evidence: reported

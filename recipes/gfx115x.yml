@@ -66,6 +66,24 @@ rules:
     when: {torch: "<2.8"}
     note: This torch's AOTriton may have no kernels for {arch}. Attention then takes the slow path.
 
+  - id: gfx1151-bf16-attention  # in FP32 it keeps a fused kernel, and so needs little memory
+    when: {arch: gfx1151, env: {USE_FLASH_ATTENTION: "ON"}}
+    reroutes:
+      operator: scaled_dot_product_attention
+      dtypes: bfloat16
+      remedy: wider-type
+      reason: The fused BF16 kernels are reported to give NaN on gfx1151, and with it a NaN loss in training.
+    evidence: reported
+
+  - id: gfx1151-conv3d
+    when: {arch: gfx1151}
+    reroutes:
+      operator: [convolution, convolution_backward]
+      calls: 3d
+      remedy: without-miopen
+      reason: MIOpen's Conv3d is reported to give NaN on gfx1151.
+    evidence: reported
+
   - id: gfx115x-stability
     note: If the GPU hangs, try `HSA_ENABLE_SDMA=0`. `AMD_LOG_LEVEL=0` silences the runtime.
     evidence: documented

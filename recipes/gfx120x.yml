@@ -22,6 +22,16 @@ rules:
     when: {torch: "<2.8"}
     note: This torch's AOTriton may have no kernels for {arch}. Attention then takes the slow path.
 
+  - id: gfx1201-tall-products  # a wider type is no way out, since FP64 has the fault too
+    when: {arch: gfx1201}
+    reroutes:
+      operator: [mm, bmm]
+      dtypes: [float32, float64]
+      calls: tall-products
+      remedy: decomposition
+      reason: rocBLAS and hipBLASLt are reported to leave the later rows wrong on gfx1201.
+    evidence: reported
+
   - id: pcie-atomics
     note: The card needs PCIe atomics. Behind a Thunderbolt link that lacks them it has been seen to freeze.
     evidence: reported

@@ -25,20 +25,19 @@ rules:
     runtime-env: {ROC_ENABLE_PRE_VEGA: "1", TORCH_BLAS_PREFER_HIPBLASLT: "0"}
     evidence: reported
 
-  - id: gfx803-packed-rocm
-    when: {runtime: wheel}
-    note: &unpatched >
-      An unpatched rocBLAS can return wrong numbers on gfx803 with no error. The GitHub project
+  # Any matrix product can be wrong there, so no other kernel is a way out. Only a test tells the two apart.
+  - id: gfx803-unpatched-rocblas
+    needs-gpu-test: >
+      An unpatched rocBLAS gives wrong matrix products on gfx803, with no error. The GitHub project
       Schaka/rocm-gfx803 has the patches.
-    warning: *unpatched
     evidence: reported
 
   - id: gfx803-patched-rocm
     when: {runtime: system}
     note: >
-      gfx803 needs a patched ROCm; this wheel alone is not enough. Stock ROCm 7 rejects the card, rocBLAS
-      and MIOpen must be rebuilt for it, and an unpatched rocBLAS can return wrong numbers with no error.
-      The GitHub project Schaka/rocm-gfx803 has the patches.
+      gfx803 needs a patched ROCm; this wheel alone is not enough. Stock ROCm 7 rejects the card, and rocBLAS
+      and MIOpen must be rebuilt for it with the patches of the GitHub project Schaka/rocm-gfx803.
+      `relbot doctor --check` tests yours.
     warning: >
       gfx803 needs a patched ROCm, on the runner and on every user's machine.
       Point the target's `rocm-path` or `image` at one.
@@ -55,9 +54,25 @@ rules:
     env: {USE_ROCM_CK_GEMM: "0"}
     evidence: reported
 
-  - id: gfx803-layernorm
-    known-failures:
-      layernorm: torch assumes 32 lanes to a wavefront on this GPU, which has 64, and gives wrong results.
+  - id: gfx803-wavefront  # earlier torches ask the compiler for the width
+    when: {torch: ">=2.9"}
+    patches: gfx803-wavefront.yml
+    evidence: documented
+
+  - id: gfx803-wrong-kernels
+    reroutes:
+      - operator: [native_group_norm, native_group_norm_backward, _softmax, _softmax_backward_data]
+        dtypes: float16
+        remedy: wider-type
+        reason: The FP16 kernel is reported to give wrong numbers on gfx803.
+      - operator: [convolution, convolution_backward]
+        remedy: without-miopen
+        reason: MIOpen is reported to give wrong numbers on gfx803, as for 320 and 640 channels.
+      - operator: [mm, bmm]
+        dtypes: float32
+        calls: tiny-products
+        remedy: decomposition
+        reason: rocBLAS's kernels for such products are reported to have a race on gfx803.
     evidence: reported
 
   - id: gfx803-kernels

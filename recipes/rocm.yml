@@ -111,16 +111,35 @@ rules:
       then ends in `undefined symbol: rsmi_init`. Use torch 2.12 or later, or set `USE_DISTRIBUTED: 0`.
     evidence: reported
 
+  # Reported for 2.13. Its code is the same from 2.9 on; 2.14 mends one half of it, and 2.15 the other.
   - id: reduction-race
     when:
-      torch: "2.13"
-      arch: [gfx1010, gfx1011, gfx1012, gfx1030, gfx1031, gfx1032, gfx1033, gfx1034, gfx1035, gfx1036,
-             gfx1100, gfx1101, gfx1102, gfx1103, gfx1150, gfx1151, gfx1152, gfx1153]
-    warning: &race >
-      torch 2.13 has a race in large reductions on RDNA1 to RDNA3, so a sum of millions of values can be
-      wrong with no error. Prefer another torch.
-    note: *race
+      torch: ">=2.9,<2.15"
+      arch: &rdna [gfx1010, gfx1011, gfx1012, gfx1030, gfx1031, gfx1032, gfx1033, gfx1034, gfx1035, gfx1036,
+                   gfx1100, gfx1101, gfx1102, gfx1103, gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]
+    patches: reduction-fences.yml
     evidence: documented
+
+  - id: rdna-norm-gradients
+    when: {torch: "2.12", arch: *rdna}
+    reroutes:
+      operator: [native_layer_norm_backward, _fused_rms_norm_backward]
+      remedy: decomposition
+      reason: torch 2.12 assumes 64 lanes to a wavefront for the weights' gradients, and RDNA has 32.
+    evidence: documented
+
+  - id: tall-layer-norm-gradients
+    when: {torch: ">=2.7,<2.15"}
+    reroutes:
+      operator: native_layer_norm_backward
+      calls: rows-over-65536
+      remedy: decomposition
+      reason: &tall The stock kernel's buffer for the weights' gradients can be too small at that size.
+    evidence: reported
+
+  - id: tall-rms-norm-gradients  # the kernel is LayerNorm's
+    when: {torch: ">=2.9,<2.15"}
+    reroutes: {operator: _fused_rms_norm_backward, calls: rows-over-65536, remedy: decomposition, reason: *tall}
 
   - id: no-magma
     when: {rocm: "<7.14"}

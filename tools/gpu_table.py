@@ -32,7 +32,7 @@ The evidence here is that the recipe gives a working wheel. It comes from other 
 - **inferred**: it follows from a related GPU and from upstream's own builds.
 
 | GPU | Cards | Evidence | What `init` writes | Flash attention | Patched for torch \
-| AMD's system ROCm that lacks its kernels | Known failures | Official wheel |
+| AMD's system ROCm that lacks its kernels | Rerouted | Official wheel |
 |---|---|---|---|---|---|---|---|---|
 """
 
@@ -54,8 +54,8 @@ def _cells(catalogue, gpu, officials):
     def recipe(torch=TORCHES[-1], rocm=default):
         return catalogue.resolve(Query([gpu.arch], torch, "3.12", rocm))
 
-    by_rocm = {rocm: recipe(rocm=rocm).advice.known_failures for rocm in ROCMS}
-    by_torch = {torch: recipe(torch).advice.known_failures for torch in TORCHES}
+    by_rocm = {rocm: _rerouted(recipe(rocm=rocm)) for rocm in ROCMS}
+    by_torch = {torch: _rerouted(recipe(torch)) for torch in TORCHES}
     return [
         gpu.arch,
         ", ".join(card.replace("Radeon RX", "RX") for card in gpu.cards) + (" (integrated)" * gpu.integrated),
@@ -64,21 +64,26 @@ def _cells(catalogue, gpu, officials):
         "yes" if recipe().projects["torch"].env["USE_FLASH_ATTENTION"] == "ON" else "no",
         _span([torch for torch in TORCHES if recipe(torch).projects["torch"].patches]),
         _span([rocm for rocm in ROCMS if recipe(rocm=rocm).kernels]),
-        _failures(by_rocm, by_torch),
+        _reroutes(by_rocm, by_torch),
         f"yes ({officials.index(gpu.official_wheel) + 1})" if gpu.official_wheel else "no",
     ]
 
 
-def _failures(by_rocm, by_torch):
-    """Each known failure, with the ROCms or else the torches that have it, unless all do."""
+def _rerouted(recipe):
+    return [reroute.operator for reroute in recipe.advice.reroutes]
+
+
+def _reroutes(by_rocm, by_torch):
+    """Each rerouted operator, with the ROCms or else the torches that have it, unless all do."""
     groups = {}
-    for check in dict.fromkeys(check for known in [*by_rocm.values(), *by_torch.values()] for check in known):
-        name, table = (
-            ("ROCm", by_rocm) if any(check in known for known in by_rocm.values()) else ("torch", by_torch)
-        )
-        failing = [version for version, known in table.items() if check in known]
-        groups.setdefault("" if failing == list(table) else f" ({name} {_span(failing)})", []).append(check)
-    return "; ".join(", ".join(checks) + where for where, checks in groups.items())
+    for operator in sorted({name for names in [*by_rocm.values(), *by_torch.values()] for name in names}):
+        table, what = by_torch, "torch"
+        if any(operator in names for names in by_rocm.values()):
+            table, what = by_rocm, "ROCm"
+        versions = [version for version, names in table.items() if operator in names]
+        where = "" if versions == list(table) else f" ({what} {_span(versions)})"
+        groups.setdefault(where, []).append(f"`{operator}`")
+    return "; ".join(", ".join(groups[where]) + where for where in sorted(groups))
 
 
 def _keys(recommended):

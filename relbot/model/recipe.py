@@ -67,6 +67,7 @@ class Advice(Record):
     notes: tuple[Note, ...] = ()
     runtime_env: dict[str, str] = {}  # variables that users must set
     reroutes: tuple[Reroute, ...] = ()  # with the refusals
+    needs_gpu_test: str = ""  # why this build is never released without a test on its GPU
     known_failures: dict[str, str] = {}  # check id -> why; such an error does not block a release
     gpu_checks: tuple[ScriptCheck, ...] = ()
     official_wheel: str = ""  # where AMD or PyTorch already serve this GPU; empty if they do not

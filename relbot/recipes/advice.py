@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.model.recipe import Advice, Note
+from relbot.model.reroutes import Reroute
 from relbot.recipes import scripts
 from relbot.recipes.cards import Gpu
 from relbot.recipes.schema import Rule
@@ -29,10 +30,13 @@ class Advisor:
         }
 
     def advice(self, gpus: Sequence[Gpu]) -> Advice:
+        tests = [(each.arch, each.fill(rule.needs_gpu_test)) for each, rule in self._rules]
         return Advice(
             cards=tuple(card for gpu in gpus for card in gpu.cards),
             notes=self._notes(),
             runtime_env=self._runtime_env(),
+            reroutes=self._reroutes(),
+            needs_gpu_test=" ".join(self._labelled(tests).values()),
             known_failures=self._known_failures(),
             gpu_checks=tuple(self._checks.values()),
             official_wheel=" ".join(
@@ -54,6 +58,20 @@ class Advisor:
             text: Note(id=rule.id, text=labelled[text], evidence=rule.evidence) for _, text, rule in said
         }
         return tuple(notes.values())
+
+    def _reroutes(self) -> tuple[Reroute, ...]:
+        """Later rules come first, and so win. A shared wheel has each GPU's reroutes on all of them."""
+        reasons: dict[Reroute, dict[str, str]] = {}
+        for selection, rule in reversed(self._rules):
+            records = [record for entry in rule.refused for record in entry.records("refuse")]
+            records += [record for entry in rule.reroutes for record in entry.records(entry.remedy)]
+            for record in records:
+                by_arch = reasons.setdefault(record.model_copy(update={"reason": ""}), {})
+                by_arch.setdefault(selection.arch, selection.fill(record.reason))
+        return tuple(
+            record.model_copy(update={"reason": " ".join(self._labelled(sorted(why.items())).values())})
+            for record, why in reasons.items()
+        )
 
     def _known_failures(self) -> dict[str, str]:
         reasons: dict[str, dict[str, str]] = {}

@@ -7,6 +7,7 @@ from typing import Any
 
 from relbot import text
 from relbot.model.recipe import ProjectRecipe, Recipe
+from relbot.model.reroutes import Reroute
 from relbot.recipes.query import Query
 from relbot.recipes.schema import Rule
 
@@ -24,6 +25,8 @@ def as_data(recipe: Recipe, query: Query, rules: Sequence[Rule]) -> dict[str, An
         "runtime": query.users_rocm,
         "projects": {name: project.to_data() for name, project in recipe.projects.items()},
         **recipe.advice.to_data(),
+        "reroutes": [one.to_data() for one in recipe.advice.reroutes if not one.refuses],
+        "refused": [one.to_data() for one in recipe.advice.reroutes if one.refuses],
         "kernels": recipe.kernels and recipe.kernels.to_data(),
         "warnings": recipe.warnings,
         "rules": [{"id": rule.id, "evidence": rule.evidence} for rule in rules],
@@ -40,6 +43,9 @@ def as_text(recipe: Recipe, query: Query, rules: Sequence[Rule]) -> str:
         **{name: _project(project) for name, project in recipe.projects.items()},
         "rocBLAS kernels": _kernels(recipe),
         "At run time": [f"{name}={shlex.quote(value)}" for name, value in advice.runtime_env.items()],
+        "Reroutes": _reroutes([one for one in advice.reroutes if not one.refuses]),
+        "Refused": _reroutes([one for one in advice.reroutes if one.refuses]),
+        "Released only after a GPU test": _wrapped(advice.needs_gpu_test),
         "Known failures": [f"{check}: {why}" for check, why in advice.known_failures.items()],
         "Added GPU checks": [f"{check.id}: {check.title}" for check in advice.gpu_checks],
         "Notes": [
@@ -68,6 +74,10 @@ def _project(project: ProjectRecipe) -> list[str]:
         *(f"step     {shlex.join(step)}" for step in project.steps),
         *([f"built in {project.directory}"] if project.directory != "." else []),
     ]
+
+
+def _reroutes(reroutes: Sequence[Reroute]) -> list[str]:
+    return [line for one in reroutes for line in _wrapped(f"- {one.describe()}. {one.reason}", "  ")]
 
 
 def _kernels(recipe: Recipe) -> list[str]:

@@ -9,6 +9,8 @@ from relbot.recipes.reading import RecipeSource
 from relbot.recipes.schema import Rule
 
 SAVED_PATCHES = "saved-patches"  # the recipe that `relbot patch` writes
+# Released versions had these rules, so a maintainer's files may still drop them.
+_RETIRED_RULES = ("gfx803-layernorm", "gfx803-packed-rocm", "gfx101x-weak-operations")
 
 
 class Library:
@@ -44,7 +46,7 @@ class Library:
 
     def check_rule_ids(self, ids: Iterable[str]) -> None:
         for rule_id in ids:
-            if rule_id not in self.rule_ids:
+            if rule_id not in self.rule_ids and rule_id not in _RETIRED_RULES:
                 raise UsageError(f"There is no rule '{rule_id}' to drop.", suggest(rule_id, self.rule_ids))
 
     def _amended(self, source: RecipeSource, arch: str) -> list[str]:
@@ -79,7 +81,7 @@ class Library:
         }
         for key, (names, known, what) in references.items():
             for number, name in enumerate(names):
-                if name not in known:
+                if name not in known and not (key == "drop" and name in _RETIRED_RULES):
                     raise source.error((key, number), f"there is no {what} '{name}'.", suggest(name, known))
         if source.name in set(source.content.amends) - {*self.gpus, *self.extras}:
             raise source.error(

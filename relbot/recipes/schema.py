@@ -6,11 +6,15 @@ from typing import Annotated, Literal, Self
 from packaging.specifiers import SpecifierSet
 from pydantic import BeforeValidator, Field, model_validator
 
+from relbot.errors import suggest
 from relbot.model.names import TORCH, OperatingSystem
+from relbot.model.operators import is_core
 from relbot.model.plan import RuntimeKind, ToolchainKind
 from relbot.model.recipe import Evidence
+from relbot.model.reroutes import Calls, Remedy, Reroute
 from relbot.recipes import values
 from relbot.recipes.values import Arch, Name, Prose, Range, RelativePath, Value, Variable
+from relbot.startup.shipped import siblings
 from relbot.yamlfile import Lower, OneOrMore, Section
 
 
@@ -65,6 +69,39 @@ class CheckEntry(Section):
     title: Prose = ""
 
 
+class RefusalEntry(Section):
+    operator: Annotated[OneOrMore[values.Operator], Field(min_length=1)]
+    dtypes: OneOrMore[values.Dtype] = ()
+    calls: Annotated[Calls, Lower] | None = None
+    reason: Prose
+
+    def records(self, remedy: Remedy) -> list[Reroute]:
+        shared = {"remedy": remedy, "dtypes": self.dtypes, "calls": self.calls, "reason": self.reason}
+        return [Reroute.model_validate({"operator": name, **shared}) for name in self.operator]
+
+
+class RerouteEntry(RefusalEntry):
+    remedy: Annotated[Remedy, Lower]
+
+    @model_validator(mode="after")
+    def _fits_its_operators(self) -> Self:
+        if self.remedy == "refuse":
+            raise ValueError("a refusal is no reroute.\nList it under 'refused'.")
+        if self.remedy == "wider-type" and not self.dtypes:
+            raise ValueError(
+                "'wider-type' needs the types that are wrong.\nAdd them, as in 'dtypes: float16'."
+            )
+        for name in self.operator:
+            if self.remedy == "cpu" and is_core(name):
+                raise ValueError(
+                    f"{name} is a core operator, which stays on the GPU.\nChoose another remedy."
+                )
+            steered = siblings.steered_by(self.remedy)
+            if steered and name not in steered:
+                raise ValueError(f"'{self.remedy}' cannot reroute {name}.\n{suggest(name, steered)}")
+        return self
+
+
 def _named(value: object) -> object:
     return {"name": value} if isinstance(value, str) else value
 
@@ -87,6 +124,9 @@ class Rule(Section):
 
     note: Prose = ""
     runtime_env: dict[Variable, Value] = {}
+    reroutes: OneOrMore[RerouteEntry] = ()
+    refused: OneOrMore[RefusalEntry] = ()
+    needs_gpu_test: Prose = ""
     known_failures: dict[Name, Prose] = {}
     gpu_checks: OneOrMore[CheckEntry] = ()
     warning: Prose = ""
@@ -97,8 +137,8 @@ class Rule(Section):
         if self.when.env and (any(builds) or (self.append and self.project != (TORCH,))):
             raise ValueError(
                 f"'{self.id}' depends on a variable, which limits what it can do.\n"
-                "Keep only note, runtime-env, known-failures, gpu-checks, warning and, "
-                "for torch, append in it."
+                "Keep only note, runtime-env, reroutes, refused, needs-gpu-test, known-failures, gpu-checks, "
+                "warning and, for torch, append in it."
             )
         return self
 

@@ -18,6 +18,17 @@ _SWITCHES = {
     **dict.fromkeys(("1", "on", "true", "yes", "y"), "ON"),
     **dict.fromkeys(("0", "off", "false", "no", "n"), "OFF"),
 }
+_DTYPES = (
+    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
+    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+)
+_DTYPE_ALIASES = {
+    "fp16": "float16",
+    "half": "float16",
+    "bf16": "bfloat16",
+    "fp32": "float32",
+    "fp64": "float64",
+}
 
 
 def meaning(value: str) -> str:
@@ -97,6 +108,21 @@ def _fixed_rocm(text: str) -> str:
     return version
 
 
+def _operator(text: str) -> str:
+    name = re.sub(r"^(torch\.ops\.)?aten(\.|::)", "", text)
+    if not re.fullmatch(r"(\w{1,30}::)?\w{1,68}", name, re.ASCII):
+        raise ValueError(f"'{text}' is not an operator.\nGive ATen's name with no overload, such as cumsum.")
+    return name
+
+
+def _dtype(text: str) -> str:
+    name = text.lower().removeprefix("torch.")
+    name = _DTYPE_ALIASES.get(name, name)
+    if name not in _DTYPES:
+        raise ValueError(f"'{text}' is not one of torch's types.\nUse any of: {', '.join(_DTYPES)}.")
+    return name
+
+
 def _known_schema(number: int) -> int:
     if number != 1:
         raise ValueError(f"this relbot reads schema 1, not {number}.\nUpgrade relbot, or write 'schema: 1'.")
@@ -122,5 +148,7 @@ UrlOrPath = Annotated[str, AfterValidator(_url_or_path)]
 Command = Annotated[tuple[str, ...], BeforeValidator(_command)]
 TagPattern = Annotated[str, AfterValidator(_tag_pattern)]
 ExactVersion = Annotated[str, AfterValidator(_version)]
+Operator = Annotated[str, AfterValidator(_operator)]
+Dtype = Annotated[str, AfterValidator(_dtype)]
 Rocm = Annotated[str, AfterValidator(_fixed_rocm)]
 Prose = Annotated[str, AfterValidator(lambda text: " ".join(text.split()))]

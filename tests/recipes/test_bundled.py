@@ -32,7 +32,8 @@ def notes(recipe):
 
 
 def patches(recipe):
-    return [patch.name for patch in recipe.projects["torch"].patches]
+    """Those without which it does not compile. test_known_faults.py has the ones against wrong numbers."""
+    return [patch.name for patch in recipe.projects["torch"].patches if patch.name != "reduction-fences.yml"]
 
 
 def test_the_catalogue_is_whole():
@@ -86,7 +87,7 @@ def test_gfx1010_on_debian_12(resolve):
     assert set(env["CFLAGS"].split()) & set(env["CXXFLAGS"].split()) == FBGEMM
     assert len(patches(recipe)) == 3
     assert recipe.kernels.archs == ("gfx1010",)
-    assert set(recipe.advice.known_failures) == {"batchnorm-backward", "rnn", "nonzero", "unique"}
+    assert {one.operator for one in recipe.advice.reroutes} >= {"batch_norm", "lstm", "nonzero", "_unique2"}
     assert recipe.warnings == ()
 
 
@@ -316,13 +317,9 @@ def test_variables_for_recent_torch(resolve, arch, torch, rocm, name, value):
     [
         ("`MIOPEN_FIND_MODE=2`", ("gfx1010", "2.16.0", "7.2"), ("gfx1010", "2.16.0", "7.9")),
         ("MIOPEN_GEMM_ENFORCE_BACKEND=1", ("gfx1010", "2.16.0", "10.2"), ("gfx1010", "2.16.0", "7.2")),
-        ("cudnn.enabled = False", ("gfx1010", "2.16.0", "10.2"), ("gfx1012", "2.16.0", "10.2")),
         ("MAGMA", ("gfx906", "2.16.0", "7.2"), ("gfx906", "2.16.0", "7.14")),
         ("needs triton", ("gfx906",), ("cpu",)),
         ("torchcodec", ("cpu", "2.9.0"), ("cpu", "2.8.0")),
-        ("race", ("gfx1030", "2.13.0"), ("gfx1030", "2.14.0")),
-        ("race", ("gfx1100", "2.13.0"), ("gfx906", "2.13.0")),
-        ("wider than 256", ("gfx1151", "2.14.1"), ("gfx1151", "2.15.0")),
     ],
 )
 def test_users_are_told_of_a_fault_only_where_it_occurs(resolve, words, told, spared):

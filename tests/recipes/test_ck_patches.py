@@ -76,7 +76,7 @@ def test_a_later_revision_is_left_alone(relbot, tmp_path):
 
 def test_a_real_submodule(relbot, tmp_path):
     library = lay_out(tmp_path / "upstream", headers()) / CK
-    checkout = lay_out(tmp_path / "torch", {"version.txt": "2.9.1a0\n"})
+    checkout = lay_out(tmp_path / "torch", {"version.txt": "2.8.0a0\n"})
     for folder in (library, checkout):
         git(folder, "init")
         git(folder, "add", ".")

@@ -92,8 +92,8 @@ def test_a_real_shell_gets_exactly_the_values(relbot, write, tmp_path):
 
 def test_apply_reads_the_checkouts_version(relbot, tmp_path):
     checkout = lay_out(tmp_path / "torch", {"version.txt": "2.10.0a0\n"})
-    assert "2.10.0 needs no patch" in relbot("recipe", "--arch", "gfx1010", "--apply", checkout).out
-    other = relbot("recipe", "--arch", "gfx1010", "--torch", "2.11", "--apply", checkout)
+    assert "2.10.0 needs no patch" in relbot("recipe", "--arch", "gfx906", "--apply", checkout).out
+    other = relbot("recipe", "--arch", "gfx906", "--torch", "2.11", "--apply", checkout)
     assert "The checkout is torch 2.10.0" in other.err
 
 

@@ -89,7 +89,7 @@ def test_a_shared_wheel_settles_flags_and_says_whose_notes_are_whose(resolve):
     assert (env(recipe)["USE_FLASH_ATTENTION"], env(recipe)["USE_DISTRIBUTED"]) == ("OFF", "1")
     assert any("gfx1150 asks for USE_FLASH_ATTENTION=ON" in warning for warning in recipe.warnings)
     assert recipe.advice.runtime_env == {}
-    assert recipe.advice.known_failures["rnn"].startswith("gfx1010: ")
+    assert {one.operator: one.reason for one in recipe.advice.reroutes}["lstm"].startswith("gfx1010: ")
     notes = {note.id: note.text for note in recipe.advice.notes}
     assert notes["gfx101x-freezes"].startswith("gfx1010: ")
     assert notes["attention-is-off"].startswith("There are no")
@@ -127,6 +127,17 @@ def test_a_conflict_is_refused_by_name_until_someone_chooses(write, resolve):
         ("kernels: {url: 'https://example.invalid/a'}", "must be pinned"),
         ("steps: make 'all", "open quote"),
         ("evidence: sure", "'documented', 'reported' or 'inferred'"),
+        ("reroutes: {operator: mm, remedy: cpu, reason: x}", "core operator"),
+        ("reroutes: {operator: sum, remedy: gpu, reason: x}", "'decomposition'"),
+        ("reroutes: {operator: sum, remedy: wider-type, reason: x}", "dtypes: float16"),
+        (
+            "reroutes: {operator: convolutoin, remedy: without-miopen, reason: x}",
+            "Did you mean 'convolution'",
+        ),
+        ("reroutes: {operator: sum, remedy: refuse, reason: x}", "under 'refused'"),
+        ("refused: {operator: sum.out, reason: x}", "no overload"),
+        ("refused: {operator: sum, dtypes: float, reason: x}", "float16, bfloat16"),
+        ("refused: {operator: sum}", "reason"),
         ("known-failures: {matmul: slow}", "Did you mean 'matmul-fp"),
     ],
 )
