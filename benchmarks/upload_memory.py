@@ -42,7 +42,7 @@ def make_build(dist, megabytes):
             for _ in range(megabytes):
                 member.write(ZEROS)
     facts = {"size": wheel.stat().st_size, "sha256": disk.sha256(wheel)}
-    edit_manifest(dist, lambda manifest: manifest["artifacts"][0].update(facts))
+    edit_manifest(dist, lambda manifest: manifest["packages"][0].update(facts))
     return facts
 
 

@@ -10,7 +10,7 @@ gpus:
     official-wheel: The wheels of pytorch.org and of AMD both serve this GPU.
   gfx1031:
     cards: [Radeon RX 6700, Radeon RX 6700 XT, Radeon RX 6750 XT, Radeon RX 6700M, Radeon RX 6800M]
-    aliases: [Navi 22, RX 6750 GRE, RX 6750 GRE 12GB, RX 6850M XT]
+    aliases: [Navi 22, RX 6750 GRE 12GB, RX 6850M XT]
     official-wheel: &amd >
       AMD publishes wheels for this GPU with ROCm 7.14 and later, from its own pip index.
       They trail the newest torch, and do not use a system's ROCm.

@@ -15,7 +15,7 @@ gpus:
     integrated: true
     official-wheel: *both
   gfx1152:
-    cards: [Radeon 860M, Radeon 840M]
+    cards: [Radeon 860M]
     aliases: [Krackan Point, Ryzen AI 7 350, Ryzen AI 5 340]
     integrated: true
     official-wheel: &amd AMD builds wheels for this GPU, in its own pip indexes.

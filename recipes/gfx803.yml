@@ -1,8 +1,6 @@
 # Polaris and Fiji.
 schema: 1
 extends: [rocm, no-aotriton]
-default-rocm: "6.4"
-drop: no-ck-gemm  # gfx803-no-ck-gemm stands for it
 recommended:
   toolchain: system
   runtime: wheel
@@ -47,11 +45,6 @@ rules:
     note: >
       Leave `HSA_OVERRIDE_GFX_VERSION` unset, or set it to `8.0.3` if your patched ROCm asks for that.
       Any other value gives "invalid device function".
-    evidence: reported
-
-  - id: gfx803-no-ck-gemm
-    when: {torch: ">=2.9"}
-    env: {USE_ROCM_CK_GEMM: "0"}
     evidence: reported
 
   - id: gfx803-wavefront  # earlier torches ask the compiler for the width

@@ -1,11 +1,9 @@
 # What every AMD GPU needs.
 schema: 1
 extends: [base, pip-sdk]
-# What `relbot init` writes. AMD's stable SDK has every library's code for RDNA1 and later.
+# What `relbot init` writes, and a target gets that says nothing about ROCm.
+# AMD's stable SDK has every library's code for RDNA1 and later.
 recommended: {toolchain: pip, rocm: "10.2.0"}
-# For targets that name no `rocm`. Changing these would rebuild such targets on another ROCm.
-default-rocm: "7.2"
-default-sdk: "10.1"
 
 # For a shared wheel whose GPUs disagree: the value with which all of them build and run.
 settle:

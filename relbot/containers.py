@@ -19,3 +19,13 @@ def enter_command(image: str, *, gpu: bool) -> str:
 
 def install_command() -> str:
     return f"apt-get update && apt-get install --yes --no-install-recommends {' '.join(PACKAGES)}"
+
+
+def how_to_enter(image: str, *, gpu: bool) -> str:
+    """The remedy for somebody who runs a build outside its image."""
+    return (
+        "A workflow enters it by itself. By hand, enter it from your repository with\n"
+        f"  {enter_command(image, gpu=gpu)}\n"
+        f"There, run\n  {install_command()}\n"
+        "then install relbot, and run this command again."
+    )

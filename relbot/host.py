@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import platform
 import re
 import shlex
 import signal
@@ -145,3 +146,9 @@ def remove_tree(path: Path) -> None:
                 if not member.is_symlink():
                     member.chmod(0o700)
         shutil.rmtree(path)
+
+
+def system_name() -> str:
+    with suppress(OSError):
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    return f"{platform.system()} {platform.release()}"

@@ -46,8 +46,8 @@ def test_the_ledger_knows_yanks_and_passes_over_other_tags():
     [
         ("[", "not JSON"),
         ("[]", "no schema number"),
-        ('{"schema": 2}', "newer relbot"),
-        ('{"schema": 1}', "key: Field required"),
+        ('{"schema": 3}', "newer relbot"),
+        ('{"schema": 2}', "key: Field required"),
         (" " * (9 << 20), "larger than 8 MB"),
     ],
     ids=lambda value: value[:20],

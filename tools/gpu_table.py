@@ -49,7 +49,7 @@ def render():
 
 
 def _cells(catalogue, gpu, officials):
-    default = catalogue.default_rocm([gpu.arch])
+    default = catalogue.recommended([gpu.arch]).rocm
 
     def recipe(torch=TORCHES[-1], rocm=default):
         return catalogue.resolve(Query([gpu.arch], torch, "3.12", rocm))

@@ -1,7 +1,7 @@
 """What preflight found to build with, and the environment and identity that it gives each project."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from relbot.building import environment
 from relbot.building.options import BuildOptions
 from relbot.building.preflight import codecs
 from relbot.building.sources import build_files
-from relbot.building.toolchain import discovery
 from relbot.building.toolchain.compiler_cache import CompilerCache, compiler_command
 from relbot.environments.installer import Installer
 from relbot.environments.pythons import Python
 from relbot.model.names import AUDIO, TORCH, VISION
 from relbot.model.plan import Plan, ProjectPlan
+from relbot.rocm import routes
+from relbot.rocm.route import BuildMachine, Delivery, Route, Tools
+from relbot.rocm.toolchain import hip_clang
 from relbot.workfolder.layout import WorkDir, digest
 from relbot.workfolder.log import BuildLog
 
@@ -34,9 +36,21 @@ class BuildContext:
     work: WorkDir
     log: BuildLog
     base: Mapping[str, str]  # the environment with no toolchain in it
-    tools: discovery.Tools
+    tools: Tools
     python: Python | None  # None only while preflight still lists problems
     cache: CompilerCache | None
+    delivery: Delivery = field(default_factory=Delivery)  # empty until preflight has passed
+
+    @property
+    def route(self) -> Route:
+        return routes.named(self.plan.toolchain.route)
+
+    @property
+    def machine(self) -> BuildMachine:
+        repository = self.options.data.repository or Path.cwd()
+        return BuildMachine(
+            self.plan, self.work, self.log, self.installer, repository, self.options.fetch_private
+        )
 
     @property
     def installer(self) -> Installer:
@@ -129,7 +143,8 @@ class BuildContext:
         keys: dict[str, tuple[str, str]] = {}
         hashes: dict[Path, str] = {}
         rocm = self.tools.rocm
-        machine = (self.python, rocm and (rocm.version, rocm.hip), discovery.system_name())
+        toolchain, _ = self.route.recipe_terms(in_container=self.plan.toolchain.image is not None)
+        machine = (self.python, rocm and (rocm.version, rocm.hip), host.system_name())
         for project in self.plan.projects:
             if download := project.reuse or project.prebuilt:
                 keys[project.name] = download.sha256, download.sha256
@@ -143,7 +158,7 @@ class BuildContext:
             ]
             lacking = codecs.lacking(self.plain_env(project)) if project.name == VISION else []
             torch = keys[TORCH][0] if keys else None
-            unpatched = digest(inputs, machine, self.plan.toolchain.kind, compilers, torch, *lacking)
+            unpatched = digest(inputs, machine, toolchain, compilers, torch, *lacking)
             keys[project.name] = digest(unpatched, project.recipe.to_data()), unpatched
         return keys
 
@@ -152,7 +167,7 @@ class BuildContext:
         env = self.plain_env(project) | {"PATH": self.tools.env["PATH"]}
         commands = [compiler_command(env, name) for name in ("CC", "CXX")]
         found = [Path(command[0]) for command in commands if command]
-        if clang := discovery.hip_clang(env):
+        if clang := hip_clang(env):
             found.append(clang)
         return [path.resolve() for path in found if not path.is_relative_to(self.work.venv)]
 

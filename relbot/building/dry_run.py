@@ -55,8 +55,8 @@ def _unchecked(context: BuildContext, due: list[ProjectPlan]) -> Iterator[str]:
         assumed = any(examination.is_assumed(context, part) for part in due)
         instead = " (the machine was compared with what upstream's need)" if assumed else ""
         yield f"the sources of {', '.join(unseen)}, with their patches and requirements{instead}"
-    if plan.key.rocm and plan.toolchain.kind == "pip":
-        yield "AMD's pip SDK, which the build installs"
+    if plan.key.rocm and not context.route.uses_runners_rocm:
+        yield f"{context.route.description}, which the build installs"
     if plan.kernels and plan.kernels.archive:
         yield "the archive of rocBLAS kernels, and what ROCm's libraries can do with it"
 

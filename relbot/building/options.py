@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from relbot.datafiles import DataFiles
-from relbot.stores.private_files import FetchPrivate
+from relbot.net import FetchPrivate
 
 
 @dataclass(frozen=True)

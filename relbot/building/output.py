@@ -1,4 +1,4 @@
-"""The build folder that `verify` and `publish` take: artifacts, manifest, log, or the failure."""
+"""The build folder that `verify` and `publish` take: packages, manifest, log, or the failure."""
 
 import re
 import shutil
@@ -20,8 +20,11 @@ def start(out: Path, work: WorkDir) -> BuildLog:
     out.mkdir(parents=True, exist_ok=True)
     disk.remove_partial_files(out)
     with suppress(UsageError):
-        for file in Manifest.load(out / MANIFEST_FILE).local_files:
+        earlier = Manifest.load(out / MANIFEST_FILE)
+        for file in earlier.local_files:
             (out / file.name).unlink(missing_ok=True)
+        for attachment in earlier.attachments:
+            (out / attachment.name).unlink(missing_ok=True)
     for name in (MANIFEST_FILE, FAILURE_FILE):
         (out / name).unlink(missing_ok=True)
     if (out / LOG_FILE).is_file():  # its errors would be taken for this run's

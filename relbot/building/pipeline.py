@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbot import process, text
-from relbot.building import environment, orphans, output, project, provisioning, pruning, venv, wheels
+from relbot.building import environment, orphans, output, project, provisioning, pruning, wheels
+from relbot.building.context import BuildContext
 from relbot.building.options import BuildOptions
 from relbot.building.packaging import delivery, finishing
 from relbot.building.packaging.delivery import BuiltWheel
@@ -13,8 +14,8 @@ from relbot.building.sources.edits import discard_tree
 from relbot.errors import RelbotError, UsageError
 from relbot.model.manifest import Manifest
 from relbot.model.names import TORCH
+from relbot.model.packages import RUNTIME_PROJECT
 from relbot.model.plan import Plan, ProjectPlan
-from relbot.model.runtime import RUNTIME_PROJECT
 from relbot.workfolder import wheel_cache
 from relbot.workfolder.costs import Meter
 from relbot.workfolder.layout import WorkDir
@@ -56,13 +57,13 @@ def _build_all(provisioned: provisioning.Provisioned) -> tuple[dict[str, BuiltWh
         torch = made[TORCH].built if made else None
         if not part.extra:
             with output.step(f"build {part.name}", context.log, context.plan, context.work.root):
-                made[part.name] = _wheel_of(provisioned, part, torch, provisioned.obtained.get(part.name))
+                made[part.name] = _wheel_of(context, part, torch, provisioned.obtained.get(part.name))
             continue
         try:
             hours = context.options.extra_hours
             overdue = f"The build of {part.name} did not end within {hours:g} hours."
             with context.log.section(f"Build {part.name}"), process.time_limit(hours * 3600, overdue):
-                made[part.name] = _wheel_of(provisioned, part, torch, provisioning.obtain(context, part))
+                made[part.name] = _wheel_of(context, part, torch, provisioning.obtain(context, part))
         except Exception as problem:  # of whatever kind: the main wheels go out regardless
             reason = problem.message if isinstance(problem, RelbotError) else str(problem)
             context.log.warn(f"{part.name} is left out of this release. {reason}")
@@ -71,12 +72,11 @@ def _build_all(provisioned: provisioning.Provisioned) -> tuple[dict[str, BuiltWh
 
 
 def _wheel_of(
-    provisioned: provisioning.Provisioned,
+    context: BuildContext,
     part: ProjectPlan,
     torch: wheels.Wheel | None,
     obtained: Path | None,
 ) -> BuiltWheel:
-    context, runtime = provisioned.context, provisioned.runtime
     if obtained:
         context.log.say(
             f"Using {obtained.name}, which is {'given' if part.prebuilt else 'already published'}"
@@ -90,8 +90,6 @@ def _wheel_of(
         return BuiltWheel(wheel, wheel)
     if earlier := wheel_cache.finished(context.work, context.keys[part.name]):
         context.log.say(f"Using {earlier[0].name}, which an earlier run finished")
-    elif runtime and context.plan.reused_runtime:  # a published torch does not import without it
-        venv.install_runtime(context, runtime.wheel)
     built, compiling = earlier or project.build(context, part, torch)
-    finished, cost = finishing.finish(context, part.name, built, compiling, runtime)
+    finished, cost = finishing.finish(context, part.name, built, compiling)
     return BuiltWheel(wheels.read(built), wheels.read(finished), cost)

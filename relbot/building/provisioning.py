@@ -2,25 +2,25 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from relbot import host
-from relbot.building import kernels, pruning
+from relbot.building import pruning
 from relbot.building.context import BuildContext
 from relbot.building.options import BuildOptions
-from relbot.building.packaging import packed_runtime
-from relbot.building.packaging.packed_runtime import PackedRuntime
-from relbot.building.preflight import checks, libraries
+from relbot.building.preflight import checks
 from relbot.building.preflight.examination import examine, space_needed
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import trees
-from relbot.building.toolchain import compiler_cache, discovery, distribution, sdk, windows
+from relbot.building.toolchain import compiler_cache, windows
 from relbot.environments import pythons
 from relbot.environments.installer import Installer
 from relbot.model.plan import Plan, ProjectPlan
 from relbot.model.runtime import LibraryGap
+from relbot.rocm import gaps
+from relbot.rocm.route import Survey, Tools
 from relbot.workfolder import wheel_cache
 from relbot.workfolder.layout import WorkDir
 from relbot.workfolder.log import BuildLog
@@ -30,9 +30,7 @@ from relbot.workfolder.log import BuildLog
 class Provisioned:
     context: BuildContext
     obtained: Mapping[str, Path]  # project -> its published or given wheel
-    kernels: Path | None  # a folder of the rocBLAS kernels that go out with the wheels
     gaps: tuple[LibraryGap, ...]
-    runtime: PackedRuntime | None
 
 
 def prepare(
@@ -45,7 +43,7 @@ def prepare(
     problems.of(checks.disk_space, work.root, 0)
     can_fetch = not problems
     context = equip(plan, options, work, log, base, problems, provision=can_fetch)
-    attached, gaps = problems.of(survey_rocm, context) or (None, ())
+    survey = problems.of(survey_rocm, context) or Survey()
     if options.fresh:
         for key in context.keys.values():
             host.remove_tree(work.wheels / key)
@@ -61,16 +59,19 @@ def prepare(
     _make_room(context, started, max(space_needed(context, due), checks.LEAST_DISK))
     examine(context, due, problems)
     problems.raise_all()
-    # Last, since it takes a minute; but before any compiler starts, since it may be too large.
-    rocm = context.tools.rocm
-    runtime = packed_runtime.obtain(context, rocm) if rocm and plan.toolchain.runtime == "wheel" else None
-    return Provisioned(context, obtained, attached, gaps, runtime)
+    # Last, since packing takes a minute; but before any compiler starts, since a package may be too large.
+    delivery = context.route.deliver(context.machine, context.tools, survey)
+    return Provisioned(replace(context, delivery=delivery), obtained, survey.gaps)
 
 
-def survey_rocm(context: BuildContext) -> tuple[Path | None, tuple[LibraryGap, ...]]:
-    """Collects the kernels that this ROCm lacks, and finds what it cannot do for the GPUs even with them."""
-    attached = kernels.collect(context)
-    return attached, libraries.check(context, attached)
+def survey_rocm(context: BuildContext) -> Survey:
+    """Finds what the ROCm cannot do for the GPUs, and warns of each gap that the release will state."""
+    if context.tools.rocm is None:
+        return Survey()
+    survey = context.route.survey(context.machine, context.tools.rocm)
+    for gap in survey.gaps:
+        context.log.warn(f"[{gaps.FINDING}] {gaps.describe(gap)} The release will say so.")
+    return survey
 
 
 def _make_room(context: BuildContext, started: float, needed: int) -> None:
@@ -123,17 +124,18 @@ def equip(
     env = base
     if host.WINDOWS:
         env = problems.of(windows.compiler_environment, plan, base, work.scratch) or base
-    tools = discovery.Tools(env)
-    if plan.key.rocm and plan.toolchain.kind != "pip":
-        if rocm := problems.of(discovery.find_system_rocm, plan):
-            tools = distribution.adapt(discovery.with_rocm(env, rocm), work.rocm_shim)
-    elif plan.key.rocm and provision:
-        tools = problems.of(sdk.provision, plan, work, installer, env, options.fetch_private) or tools
+    context = BuildContext(plan, options, work, log, base, Tools(env), python, cache=None)
+    tools = problems.of(_provision_rocm, context, download=provision) or context.tools
     if host.WINDOWS:
-        tools = discovery.Tools(windows.with_clang_cl(tools.env), tools.rocm)
+        tools = Tools(windows.with_clang_cl(tools.env), tools.rocm)
     cache = problems.of(compiler_cache.choose, options, work, base["PATH"])
     if not cache and options.cache == "auto" and not options.remote_cache:
         log.warn("ccache is not installed, so each new Python, GPU or release is compiled from nothing.")
     if cache and not host.WINDOWS and not cache.can_use_scripts:
         log.warn(f"Only CMake's compiles are cached in {work.root}: choose a --work-dir with no space.")
-    return BuildContext(plan, options, work, log, base, tools, python, cache)
+    return replace(context, tools=tools, cache=cache)
+
+
+def _provision_rocm(context: BuildContext, *, download: bool) -> Tools:
+    checks.container(context.plan)
+    return context.route.provision(context.machine, context.tools.env, download=download)

@@ -3,7 +3,8 @@
 import json
 import re
 import shutil
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -11,7 +12,6 @@ from packaging.utils import canonicalize_name
 from relbot import disk, host, process
 from relbot.building.context import BuildContext
 from relbot.building.sources import build_files
-from relbot.building.toolchain import sdk
 from relbot.building.wheels import Wheel
 from relbot.errors import BuildError
 from relbot.model.names import TORCH
@@ -30,23 +30,31 @@ class CpuOnlyError(BuildError):
 
 
 def ensure(context: BuildContext) -> None:
+    """Makes the environment, unless the one that is there has the same inputs."""
+    if not (context.work.holds("venv", context.environment_key) and context.work.python.exists()):
+        _create(context)
+    _install_rocm(context)
+
+
+def _create(context: BuildContext) -> None:
     work, key = context.work, context.environment_key
-    if work.holds("venv", key) and work.python.exists():
-        return
     assert context.python
     work.forget("venv")
     host.remove_tree(work.state / _RECORDS)
     context.log.say(f"Making an environment of Python {context.python.version}")
     context.installer.create(work.venv, context.python.path)
-    if context.plan.toolchain.kind == "pip" and context.tools.rocm:
-        sdk.install_run_time_part(context.plan, work, context.installer, work.venv)
     work.record("venv", key)
 
 
-def install_runtime(context: BuildContext, wheel: Path) -> None:
-    """Installs the runtime wheel, without which a published torch that requires it does not import."""
-    ensure(context)
-    _once(context, "runtime-wheel", wheel.name, [str(wheel)], "--no-deps", "--no-cache")
+def _install_rocm(context: BuildContext) -> None:
+    """Installs the packages of ROCm that torch does not import without."""
+    work, files = context.work, context.delivery.needed_to_import
+    key = digest([file.name for file in files])
+    if files and not work.holds(f"{_RECORDS}/rocm", key):
+        with _installing(context, "rocm", key):
+            context.installer.install_files(
+                work.venv, files, "--cache-dir", work.unpacked, failure="Cannot install ROCm's packages"
+            )
 
 
 def install_requirements(context: BuildContext, project: ProjectPlan, torch: Wheel | None) -> None:
@@ -108,8 +116,14 @@ def _once(context: BuildContext, name: str, key: str, requirements: list[str], *
     if not requirements or work.holds(f"{_RECORDS}/{name}", key):
         return
     context.log.say(f"Installing {', '.join(requirements)}")
+    with _installing(context, name, key):
+        context.installer.install(work.venv, requirements, *options)
+
+
+@contextmanager
+def _installing(context: BuildContext, name: str, key: str) -> Iterator[None]:
     # Killed halfway, an install leaves a package that looks whole. Then the environment is made anew.
-    work.forget("venv")
-    context.installer.install(work.venv, requirements, *options)
-    work.record(f"{_RECORDS}/{name}", key)
-    work.record("venv", context.environment_key)
+    context.work.forget("venv")
+    yield
+    context.work.record(f"{_RECORDS}/{name}", key)
+    context.work.record("venv", context.environment_key)

@@ -13,8 +13,8 @@ from relbot.errors import BuildError
 from relbot.inspection import metadata
 from relbot.inspection.archive import open_archive
 from relbot.inspection.findings import UnreadableError
-from relbot.model.manifest import Artifact
 from relbot.model.names import TORCH
+from relbot.model.packages import Package
 from relbot.model.plan import ProjectPlan
 
 _TORCH_REQUIREMENT = re.compile(r"^Requires-Dist: *(torch(?![\w.-])[^;\r\n]*)(?=\r?$)", re.MULTILINE)
@@ -28,13 +28,13 @@ class Wheel:
     requires_python: str
     requires: tuple[str, ...]
 
-    def artifact(self, project: str) -> Artifact:
-        return Artifact(
+    def package(self, project: ProjectPlan) -> Package:
+        return Package(
             name=self.path.name,
-            kind="wheel",
+            role="extra" if project.extra else "main",
             size=self.path.stat().st_size,
             sha256=disk.sha256(self.path),
-            project=project,
+            project=project.name,
             version=self.version,
             requires_python=self.requires_python,
         )

@@ -14,6 +14,7 @@ from relbot.config.loading import Repository
 from relbot.errors import UsageError
 from relbot.flow.selection import plan_for_build
 from relbot.model.plan import Plan
+from relbot.planning.targets import TargetFilter, configured_targets, select
 from relbot.recipes.catalogue import Recipes
 from relbot.stores import private_files
 from relbot.stores.opening import open_store
@@ -92,8 +93,8 @@ def run(args: argparse.Namespace) -> None:
         return
     from relbot.building.pipeline import build
 
-    for artifact in build(plan, chosen).artifacts:
-        console.emit(str(chosen.out / artifact.name))
+    for wheel in build(plan, chosen).wheels:
+        console.emit(str(chosen.out / wheel.name))
 
 
 def _plan(args: argparse.Namespace, repository: Repository) -> Plan:
@@ -106,11 +107,9 @@ def _plan(args: argparse.Namespace, repository: Repository) -> Plan:
 
 
 def _tested_elsewhere(plan: Plan, repository: Repository) -> bool:
-    separate = [target for target in repository.config.targets if target.test_runs_on]
-    return any(
-        plan.key.python in target.python and Recipes(repository.data).archs(target.arch) == plan.key.archs
-        for target in separate
-    )
+    recipes = Recipes(repository.data)
+    targets = [one for one in configured_targets(repository, recipes) if one.archs == plan.key.archs]
+    return bool(targets and select(targets, TargetFilter.of(plan.key), recipes)[0].settings.test_runs_on)
 
 
 def _jobs(text: str) -> int | None:

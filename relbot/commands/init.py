@@ -9,11 +9,13 @@ from relbot.commands import options
 from relbot.config import loading
 from relbot.config.loading import Repository
 from relbot.config.schema import Target
+from relbot.config.targets import BuildTarget
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.flow.readme import find_readme, with_markers
 from relbot.model import spelling
-from relbot.planning.targets import BuildTarget, configured_targets
+from relbot.planning.rocm_keys import new_target
+from relbot.planning.targets import configured_targets
 from relbot.readiness import checkout, toolchains
 from relbot.recipes.catalogue import Recipes
 from relbot.workflows import scaffold, source
@@ -53,7 +55,7 @@ def _set_up(args: argparse.Namespace, root: Path) -> None:
         raise UsageError("A new config needs a Python version.", "Add --python, such as --python 3.12.")
     catalogue = Recipes(DataFiles(root))
     targets = [
-        scaffold.first_target(catalogue, archs, list(dict.fromkeys(args.python)), args.rocm)
+        new_target(catalogue, archs, list(dict.fromkeys(args.python)), args.rocm)
         for archs in _chosen_archs(args, catalogue)
     ]
     origin = Origin() if source.is_relbot(root) else find_origin()
@@ -72,7 +74,7 @@ def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
     pythons = list(dict.fromkeys(args.python or (target.python for target in before)))
     new_targets, existing = [], []
     for archs in _chosen_archs(args, catalogue):
-        wanted = scaffold.first_target(catalogue, archs, pythons, args.rocm)
+        wanted = new_target(catalogue, archs, pythons, args.rocm)
         built = _pythons_built(before, wanted, any_rocm=not args.rocm)
         if args.python:
             built = [python for python in pythons if python in built]
@@ -81,7 +83,7 @@ def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
         missing = [python for python in pythons if python not in built]
         # Without --python the maintainer asks for the GPU, whichever Pythons its target has.
         if missing and (args.python or not built):
-            new_targets.append(scaffold.first_target(catalogue, archs, missing, args.rocm))
+            new_targets.append(new_target(catalogue, archs, missing, args.rocm))
     already = f"{repository.document.path} already has a target for {', and for '.join(existing)}."
     if not new_targets:
         raise UsageError(

@@ -188,7 +188,9 @@ def _show(installation: Installation, destination: Path) -> None:
         file.size for file in (installation.new_packages if installing else installation.packages)
     ):
         lines.append(f"Download: {text.megabytes(size)}, and the packages that torch requires.")
-    if optional := [wheel.project for wheel in build.extra_wheels if wheel not in installation.packages]:
+    if optional := [
+        wheel.project for wheel in build.with_role("extra") if wheel not in installation.packages
+    ]:
         lines.append(f"--extras would add {', '.join(optional)}.")
     if build.tested_on:
         lines.append(f"Tested on {text.one_line(build.tested_on)}.")

@@ -1,23 +1,26 @@
 """`relbot recipe`: what a build would do to the sources, with no network and no config needed."""
 
 import argparse
+import shlex
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from relbot import console, host
+from relbot import console
 from relbot.commands import options
 from relbot.config import loading
-from relbot.config.schema import Target
+from relbot.config.schema import RuntimeKind
+from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
 from relbot.model import spelling
 from relbot.model.names import TORCH, OperatingSystem
-from relbot.model.plan import RuntimeKind, ToolchainKind
-from relbot.model.recipe import Recipe
-from relbot.recipes import description, projects, shell
+from relbot.planning.target_recipe import query_for, recipe_for
+from relbot.planning.targets import TargetFilter, configured_targets, select
+from relbot.recipes import description, shell
 from relbot.recipes.catalogue import Recipes
-from relbot.recipes.query import Query
+from relbot.rocm import routes
 from relbot.upstream.table import known_releases
 
 
@@ -27,13 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--arch", action="append", help="a GPU or a card's name, several with commas, cpu or vulkan"
     )
     parser.add_argument(
-        "--torch", type=options.spelled(_torch), help="default: the checkout's, else the newest known release"
+        "--torch",
+        type=options.spelled(_torch),
+        help="default: the checkout's, else the target's newest known",
     )
     parser.add_argument("--python", type=options.python_version, help="default: the target's, else this one")
     parser.add_argument("--rocm", type=options.rocm_version, help="default: the target's, else the recipe's")
     _add_choice(parser, "--os", get_args(OperatingSystem), "this machine's")
-    _add_choice(parser, "--toolchain", get_args(ToolchainKind), "system")
-    _add_choice(parser, "--runtime", get_args(RuntimeKind), "system")
+    _add_choice(parser, "--toolchain", tuple(routes.toolchains()), "the recipe's")
+    _add_choice(parser, "--runtime", get_args(RuntimeKind), "the recipe's")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print JSON")
     output.add_argument("--shell", action="store_true", help="print exports for a POSIX shell")
@@ -44,19 +49,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     repository = loading.load(args.config)
     catalogue = Recipes(repository.data)
-    archs = _archs(args, repository, catalogue)
-    target = _matching_target(args, archs, repository, catalogue)
-    query = _query(args, archs, target, catalogue)
-    recipe = _with_kernels_of(target, catalogue.resolve(query), query)
+    target = _target(args, repository, catalogue)
+    torch = _torch_to_resolve(args.torch, args.apply) or _newest_known_torch(target)
+    query, recipe = query_for(target, torch), recipe_for(target, torch, catalogue)
     for warning in recipe.warnings:
         console.warn(warning)
     if args.apply:
         from relbot.recipes.apply import apply_recipe
 
         done = apply_recipe(recipe.projects[TORCH], Path(args.apply), repository.data, dry_run=args.dry_run)
-        console.emit("\n".join(done) or f"torch {query.torch} needs no patch or file for {','.join(archs)}.")
+        console.emit("\n".join(done) or f"torch {query.torch} needs no patch or file for {target.arch}.")
     elif args.shell:
-        console.emit(shell.exports(recipe, target.rocm_path, query.toolchain))
+        path = target.settings.rocm_path
+        console.emit(
+            shell.exports(recipe, shlex.quote(path) if path else routes.named(target.route).path_in_shell)
+        )
     elif args.json:
         console.emit_json(description.as_data(recipe, query, catalogue.rules(query)))
     else:
@@ -77,93 +84,57 @@ def _torch(text: str) -> str:
     return spelling.torch_version(text.strip().removeprefix("release/"))
 
 
-def _archs(args: argparse.Namespace, repository: loading.Repository, catalogue: Recipes) -> tuple[str, ...]:
-    if names := [name for name in args.arch or () if name.strip()]:
-        return catalogue.archs(names)
-    configured = {archs for archs, _ in _targets(repository, catalogue)}
-    if len(configured) != 1:
+def _target(args: argparse.Namespace, repository: loading.Repository, recipes: Recipes) -> BuildTarget:
+    """The first target that fits the options, with a version of ROCm that needs no network."""
+    configured = configured_targets(repository, recipes)
+    named = [name for name in args.arch or () if name.strip()]
+    choices = {recipes.archs(named)} if named else {target.archs for target in configured}
+    if len(choices) != 1:
         raise UsageError("No GPU is named.", 'Add --arch, such as --arch gfx906 or --arch "RX 5700 XT".')
-    return configured.pop()
-
-
-def _targets(repository: loading.Repository, catalogue: Recipes) -> list[tuple[tuple[str, ...], Target]]:
-    found = []
-    for number, target in enumerate(repository.config.targets):
-        try:
-            found.append((catalogue.archs(target.arch), target))
-        except UsageError as problem:
-            if repository.document is None or not catalogue.gpus():  # a faulty recipe raises its own error
-                raise
-            location = ("targets", number, "arch")
-            raise repository.document.error(location, problem.message, problem.remedy) from None
-    return found
-
-
-def _matching_target(
-    args: argparse.Namespace, archs: tuple[str, ...], repository: loading.Repository, catalogue: Recipes
-) -> Target:
-    """The config's target for these GPUs that is nearest to the options, else the defaults."""
-
-    def nearness(target: Target) -> tuple[bool, ...]:
-        rocm = target.rocm or catalogue.default_rocm(archs, target.toolchain)
-        same_rocm = bool(rocm and args.rocm) and f"{rocm}".split(".")[:2] == args.rocm.split(".")[:2]
-        return (
-            args.toolchain == target.toolchain,
-            same_rocm,
-            args.python in target.python,
-            target.os == host.SYSTEM,
-        )
-
-    candidates = [
-        target
-        for theirs, target in _targets(repository, catalogue)
-        if theirs == archs and (args.os or target.os) == target.os
-    ]
-    this_python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    return max(candidates, key=nearness, default=Target(arch=archs, python=(this_python,), os=host.SYSTEM))
-
-
-def _query(args: argparse.Namespace, archs: tuple[str, ...], target: Target, catalogue: Recipes) -> Query:
-    toolchain = args.toolchain or ("pip" if spelling.is_nightly(args.rocm) else target.toolchain)
-    default = catalogue.default_rocm(archs, toolchain)
-    rocm = default and (args.rocm or target.rocm or default)
-    if rocm == spelling.LATEST:
-        rocm = catalogue.default_rocm(archs, "pip")
+    archs = choices.pop()
+    listed = any(target.archs == archs and args.os in (None, "", target.settings.os) for target in configured)
+    wanted = TargetFilter(
+        arch=",".join(archs),
+        python=args.python or (None if listed else f"{sys.version_info.major}.{sys.version_info.minor}"),
+        rocm=args.rocm,
+        os=args.os or None,
+        torch=args.torch or _torch_of_checkout(args.apply),
+        toolchain=args.toolchain or None,
+        runtime=args.runtime or None,
+    )
+    target = select(configured, wanted, recipes)[0]
+    if target.rocm == spelling.LATEST and (recommended := recipes.recommended(archs)):
+        target = replace(target, rocm=recommended.rocm)
         console.warn(
-            f"The latest ROCm cannot be looked up offline; this is for {rocm}. --rocm names another."
+            f"The latest ROCm cannot be looked up offline; this is for {target.rocm}. --rocm names another."
         )
-    return Query(
-        archs=archs,
-        torch=_torch_to_resolve(args.torch, args.apply),
-        python=args.python or target.python[0],
-        rocm=rocm,
-        os=args.os or target.os,
-        toolchain=toolchain,
-        extras=target.extras,
-        drop_rules=target.drop_rules,
-        env=target.env,
-        runtime=args.runtime or target.runtime,
+    return target
+
+
+def _newest_known_torch(target: BuildTarget) -> str:
+    known = known_releases(TORCH)
+    if admitted := [version for version in known if target.admits(version)]:
+        return str(max(admitted))
+    raise UsageError(
+        f"relbot knows no release that fits the target's `torch: {target.settings.torch}`.", "Add --torch."
     )
 
 
-def _torch_to_resolve(asked: str | None, checkout: str | None) -> str:
-    found = None
+def _torch_of_checkout(checkout: str | None) -> str | None:
     if checkout:
         with suppress(OSError, ValueError):  # version.txt ends in a0 even on a release's tag
             written = (Path(checkout) / "version.txt").read_text(encoding="utf-8-sig")
-            found = spelling.torch_version(written.strip().removesuffix("a0"))
-        if not asked and not found and Path(checkout).is_dir():
-            raise UsageError(
-                f"{checkout} has no version.txt that says which torch it is.",
-                "Give the root of torch's checkout, or add --torch.",
-            )
+            return spelling.torch_version(written.strip().removesuffix("a0"))
+    return None
+
+
+def _torch_to_resolve(asked: str | None, checkout: str | None) -> str | None:
+    found = _torch_of_checkout(checkout)
+    if checkout and not asked and not found and Path(checkout).is_dir():
+        raise UsageError(
+            f"{checkout} has no version.txt that says which torch it is.",
+            "Give the root of torch's checkout, or add --torch.",
+        )
     if asked and found and spelling.series(asked) != spelling.series(found):
         console.warn(f"The checkout is torch {found}, but this recipe is for torch {asked}.")
-    return asked or found or str(max(known_releases(TORCH)))
-
-
-def _with_kernels_of(target: Target, recipe: Recipe, query: Query) -> Recipe:
-    if target.kernels is None or query.toolchain == "pip":
-        return recipe
-    kernels = projects.with_archive(recipe, target.kernels.url, target.kernels.sha256)
-    return recipe.model_copy(update={"kernels": kernels})
+    return asked or found

@@ -5,8 +5,9 @@ import argparse
 from relbot import console
 from relbot.commands import options
 from relbot.config import loading
+from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
-from relbot.planning.targets import BuildTarget, TargetFilter, configured_targets, select
+from relbot.planning.targets import TargetFilter, configured_targets, select
 from relbot.recipes.catalogue import Recipes
 from relbot.stores.github.location import locate
 from relbot.workflows.runner_script import render_script

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from relbot.model import spelling
+from relbot.model import migrations, spelling
 from relbot.model.names import OperatingSystem
-from relbot.model.plan import RuntimeKind, ToolchainKind
 from relbot.yamlfile import Lower, OneOrMore, Section, shaped
 
 NO_INDEX = "none"
+CONTAINER = "container"  # as a toolchain, it spells `system` with an image
+RuntimeKind = Literal["system", "wheel"]
 _YES, _NO = ("true", "yes", "on", "all"), ("false", "no", "off", "none")
 
 
@@ -111,8 +112,8 @@ class Target(Section):
     paused: bool = False
     rocm: Rocm | None = None
     os: Annotated[OperatingSystem, Lower] = "linux"
-    toolchain: Annotated[ToolchainKind, Lower] = "system"
-    runtime: Annotated[RuntimeKind, Lower] = "system"
+    toolchain: Annotated[str, Lower] | None = None  # with `runtime`, it chooses one of relbot.rocm.routes
+    runtime: Annotated[RuntimeKind, Lower] | None = None
     rocm_path: str | None = None
     image: Image | None = None
     runs_on: Annotated[OneOrMore[Label], Commas] = ()
@@ -120,9 +121,13 @@ class Target(Section):
     gpu_test: bool = True
     timeout_hours: int = Field(23, ge=1, le=118)
     env: dict[Variable, str] = {}  # for torch's build, over the recipe's
-    drop_rules: Annotated[OneOrMore[str], Commas] = ()
+    drop_rules: Annotated[OneOrMore[Annotated[str, BeforeValidator(migrations.rule_id)]], Commas] = ()
     extras: Annotated[OneOrMore[Annotated[str, Lower]], Commas] = ()
     kernels: KernelArchive | None = None
+
+    @property
+    def in_container(self) -> bool:
+        return self.image is not None or self.toolchain == CONTAINER
 
 
 class Upstream(Section):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from relbot import console
 from relbot.config.loading import Repository
+from relbot.config.targets import BuildTarget
 from relbot.errors import RemoteError, UsageError
 from relbot.flow import selection
 from relbot.flow.selection import BuildRequest
@@ -12,9 +13,10 @@ from relbot.model.names import BUILD_WORKFLOW
 from relbot.planning import schedule
 from relbot.planning.inputs import workflow_inputs
 from relbot.planning.matrix import Matrix, MatrixRow
-from relbot.planning.targets import BuildTarget
+from relbot.planning.planner import Planner
 from relbot.readiness import checkout, hosting, toolchains
 from relbot.readiness.findings import SetupFinding
+from relbot.rocm import routes
 from relbot.stores.base import Run
 from relbot.stores.github.store import GitHubStore
 
@@ -47,6 +49,8 @@ def dispatch(options: DispatchOptions, repository: Repository, store: GitHubStor
     build = _look_up(options.request, target, matrix) if options.publishes else None
     if build and build.url and build.state in ("published", "running"):
         return _existing(build, matrix)
+    if options.publishes:
+        _refuse_if_hopeless(target, matrix.planner, planned=build is not None)
     inputs = _inputs(options, target, build)
     if any(finding.id in (checkout.UNPUSHED, checkout.OTHER_RELBOT) for finding in findings):
         inputs.pop("tag", None)  # the run will plan from other files, and come to another fingerprint
@@ -94,10 +98,32 @@ def _look_up(request: BuildRequest, target: BuildTarget, matrix: Matrix) -> Matr
         console.warn(f"{fault.message} Leaving it to the run to choose the versions.")
         return None
     if build.plan is None:
-        raise UsageError(build.reason, "Nothing was started. Choose another --torch or --python.")
+        raise UsageError(
+            build.reason, "Nothing was started. Change the target, or its --torch, --python or --rocm."
+        )
     for warning in build.warnings:
         console.warn(warning)
     return build
+
+
+def _refuse_if_hopeless(target: BuildTarget, planner: Planner, *, planned: bool) -> None:
+    """Refuses a build whose ROCm is known to lack the card. A plan, which reads the index, knows better."""
+    lacking = routes.named(target.route).shortfall(target, planner.catalogue)
+    if lacking is None:
+        return
+    if lacking.stops_build == "certain" and not planned:
+        raise UsageError(f"Nothing was started. {lacking.cause}", lacking.fix)
+    # Only a target of the config vouches for a runner's ROCm that is not AMD's.
+    vouched = any(
+        routes.named(other.route).uses_runners_rocm and other.rocm_series == target.rocm_series
+        for other in planner.configured
+    )
+    if lacking.stops_build == "likely" and not vouched:
+        raise UsageError(
+            f"Nothing was started: no target says that a runner has a ROCm {target.rocm} with {target.arch}.",
+            "Leave out --rocm to build on the recommended ROCm. If a runner has such a ROCm, add the target "
+            f"with `relbot init --arch {target.arch} --python {target.python} --rocm {target.rocm}`.",
+        )
 
 
 def _existing(build: MatrixRow, matrix: Matrix) -> Dispatched:

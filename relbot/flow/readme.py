@@ -111,7 +111,7 @@ def _best_release(row: MatrixRow, matrix: Matrix) -> Build | None:
     for tag in ranking.best_tags_first(standing):
         with suppress(UnreadableReleaseError):
             build = read_build(matrix.store, str(tag))
-            if build.installs_in_one_line and build.self_contained:
+            if build.installs_in_one_line and build.brings_torch:
                 return build
             with_more_steps.append(build)
     return next(iter(ranking.best_first(with_more_steps, row.rocm)), None)

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 from relbot import console
 from relbot.config.loading import Repository
+from relbot.config.targets import BuildTarget
 from relbot.errors import RelbotError, UsageError
 from relbot.model.names import Ledger, OperatingSystem
 from relbot.model.plan import Plan
@@ -13,7 +14,7 @@ from relbot.planning.history import read_history
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.planning.planner import Planner
 from relbot.planning.revisions import revise
-from relbot.planning.targets import BuildTarget, TargetFilter
+from relbot.planning.targets import TargetFilter
 from relbot.planning.torch_choice import TorchChoice
 from relbot.planning.wanted import requested_torch
 from relbot.stores.base import Store
@@ -133,28 +134,21 @@ def _unknown_health(planner: Planner, problem: RelbotError) -> list[Cell]:
     ]
 
 
-def _with_runners_rocm(target: BuildTarget, request: BuildRequest, planner: Planner) -> BuildTarget:
-    """A GPU that the config lacks gets its ROCm in the way that the borrowed runner's own target does."""
-    labels = {label.lower() for label in request.runs_on}
-    hosts = (one for one in planner.configured if one.rocm and labels <= set(map(str.lower, one.runs_on)))
-    host, recommended = next(hosts, None), planner.catalogue.recommended(target.archs)
-    if host is None or recommended is None:
-        return target
-    keys = host.settings.model_dump(include={"toolchain", "runtime", "rocm_path", "image"})
-    rocm = request.rocm or (recommended.rocm if host.settings.toolchain == "pip" else host.rocm)
-    return replace(target, rocm=rocm, settings=target.settings.model_copy(update=keys))
-
-
 def _targets(request: BuildRequest, repository: Repository, planner: Planner) -> list[BuildTarget]:
     if not request.arch:
         repository.require_config()
     targets = planner.targets(
-        TargetFilter(request.arch or None, request.python, request.rocm, request.os, request.torch)
+        TargetFilter(
+            request.arch or None,
+            request.python,
+            request.rocm,
+            request.os,
+            request.torch,
+            runs_on=request.runs_on,
+        )
     )
     if not targets:
         raise UsageError(f"The config has no target for {request.os}.", "Add --arch and --python.")
-    if request.runs_on and all(targets[0].archs != target.archs for target in planner.configured):
-        targets = [_with_runners_rocm(target, request, planner) for target in targets]
     changes: dict[str, object] = {"runs_on": request.runs_on, "test_runs_on": ()} if request.runs_on else {}
     changes |= {"gpu_test": False} if request.untested else {}
     return [replace(target, settings=target.settings.model_copy(update=changes)) for target in targets]

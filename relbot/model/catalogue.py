@@ -1,84 +1,39 @@
 """The published builds as a downloader needs them. `catalogue.json` at the site's root holds this."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
-from packaging.utils import (
-    InvalidSdistFilename,
-    InvalidWheelFilename,
-    parse_sdist_filename,
-    parse_wheel_filename,
-)
-from packaging.version import InvalidVersion, Version
-from pydantic import AfterValidator, StringConstraints, ValidationError
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from relbot.errors import CheckError
-from relbot.model.manifest import Artifact, Manifest, Requirements
-from relbot.model.names import MAIN_PROJECTS, TORCH, BuildKey
-from relbot.model.record import FileName, Record, Sha256, Stored
-from relbot.model.runtime import KERNELS_PROJECT, SETTINGS_PROJECT, LibraryGap, Package
+from relbot.model.manifest import Attachment, Manifest, Requirements
+from relbot.model.names import TORCH, BuildKey
+from relbot.model.packages import Package, Role
+from relbot.model.record import FileName, Record, Stored
+from relbot.model.runtime import LibraryGap
 
 CATALOGUE_FILE = "catalogue.json"
 NO_REASON = "The maintainer withdrew this build."
 
 # These end up in commands, links and pip's files, so their shape is checked once, here.
-Address = Annotated[str, StringConstraints(pattern=r"^(https?://|file:/)[!-~]*$", max_length=2000)]
+_ADDRESS, _LONGEST_ADDRESS = r"(https?://|file:/)[!-~]*", 2000
+Address = Annotated[str, StringConstraints(pattern=f"^{_ADDRESS}$", max_length=_LONGEST_ADDRESS)]
 Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 Value = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f]*$", max_length=1000)]
-VersionText = Annotated[str, StringConstraints(max_length=200), AfterValidator(lambda v: str(Version(v)))]
 _PUBLIC_ADDRESS = re.compile(r"https?://[^/@\s]+/[!-~]*")
 
 
-class File(Record):
-    name: FileName
-    url: Address
-    size: int
-    sha256: Sha256
-
-
-class Wheel(File):
-    """A file for pip. All are wheels except AMD's `rocm`, which is a source archive."""
-
-    project: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]*$")]
-    version: VersionText
-    requires_python: str = ""
-    metadata_sha256: Sha256 | None = None  # of the sidecar at `url` + ".metadata"; None without one
-
-    @property
-    def pin(self) -> str:
-        return f"{self.project}=={self.version}"
-
-    @property
-    def link(self) -> str:
-        """The address with its hash. pip would put a variable's value in place of `${NAME}`."""
-        return f"{self.url.partition('#')[0].replace('${', '%24%7B')}#sha256={self.sha256}"
-
-
-class PrebuiltTorch(Record):
-    """Somebody else's torch, which a release of companions was built against."""
-
-    name: FileName
-    version: VersionText
-    sha256: Sha256
-    url: Address | None = None  # None if it has no address that others can read
-
-
-class Sdk(Record):
-    """ROCm as pip packages. Only `index` may serve them: elsewhere their names are placeholders."""
-
-    version: VersionText
-    index: Address
-
-
-class ShippedRuntime(Record):
-    """The ROCm that is installed with a build: see `model.runtime.Runtime`."""
-
-    kind: Literal["wheel", "sdk", "sdk-copy"]
-    rocm: VersionText
-    packages: tuple[Wheel, ...]
-    tag: str = ""  # of the release that holds the packages; empty if AMD serves them
+def _checked(package: Package) -> Package:
+    """Checks a package's address, and takes its project and version from its name, as installers do."""
+    has_address = re.fullmatch(_ADDRESS, package.url) and len(package.url) <= _LONGEST_ADDRESS
+    if not has_address and (package.url or package.role != "prebuilt"):
+        raise ValueError(f"{package.name} has no usable address")
+    is_source_archive = package.is_rocm and not package.name.endswith(".whl")
+    project, version = (parse_sdist_filename if is_source_archive else parse_wheel_filename)(package.name)[:2]
+    return package.model_copy(update={"project": project, "version": str(version)})
 
 
 class Build(Record):
@@ -89,12 +44,11 @@ class Build(Record):
     revision: int
     url: Address
     built_at: datetime
-    wheels: tuple[Wheel, ...]
-    kernels: File | None = None
-    given_torch: PrebuiltTorch | None = None
-    sdk: Sdk | None = None
-    runtime: ShippedRuntime | None = None
-    support: tuple[Wheel, ...] = ()  # the wheels of the kernels and of the recipe's variables
+    # The manifest's list, each with its address. Only a prebuilt torch may have none that others can read.
+    packages: tuple[Annotated[Package, AfterValidator(_checked)], ...]
+    shipped_rocm: str | None = None  # the version of the ROCm that comes along
+    attachments: tuple[Attachment, ...] = ()
+    manual_steps: tuple[str, ...] = ()  # what it has no package for, so that only its notes can install it
     library_gaps: tuple[LibraryGap, ...] = ()
     requirements: Requirements = Requirements()
     cards: tuple[str, ...] = ()
@@ -110,73 +64,58 @@ class Build(Record):
     rehearsal: bool = False
     yanked: str | None = None  # the reason
 
-    @property
-    def main_wheels(self) -> tuple[Wheel, ...]:
-        return tuple(wheel for wheel in self.wheels if wheel.project in MAIN_PROJECTS)
+    def with_role(self, *roles: Role) -> tuple[Package, ...]:
+        return tuple(package for package in self.packages if package.role in roles)
 
     @property
-    def extra_wheels(self) -> tuple[Wheel, ...]:
-        return tuple(wheel for wheel in self.wheels if wheel.project not in MAIN_PROJECTS)
+    def to_install(self) -> tuple[Package, ...]:
+        """Every file that the one line installs."""
+        prebuilt = [torch for torch in self.with_role("prebuilt") if torch.url]
+        return (*prebuilt, *self.with_role("main", "settings", "kernels"), *self.with_role("rocm"))
 
     @property
-    def runtime_packages(self) -> tuple[Wheel, ...]:
-        return self.runtime.packages if self.runtime else ()
+    def prebuilt_torch(self) -> Package | None:
+        """Somebody else's torch, which a release of companions was built against."""
+        return next(iter(self.with_role("prebuilt")), None)
 
     @property
-    def packages(self) -> tuple[Wheel, ...]:
-        """Every file that an installation takes, extras apart."""
-        given = self.given_torch
-        theirs = (Wheel(**given.to_data(), project=TORCH, size=0),) if given and given.url else ()
-        return (*theirs, *self.main_wheels, *self.support, *self.runtime_packages)
+    def amd_packages(self) -> tuple[Package, ...]:
+        """The parts of its ROCm that AMD made. On any index but AMD's, their names may be a stranger's."""
+        return tuple(package for package in self.with_role("rocm") if not package.is_own)
 
     @property
     def brings_rocm(self) -> bool:
         """Whether the machine needs no ROCm of its own."""
-        return bool(self.runtime or self.sdk)
-
-    # Releases of relbot 0.1 have no packages for the next three, so installing them takes more steps.
+        return self.shipped_rocm is not None
 
     @property
-    def unpackaged_sdk(self) -> Sdk | None:
-        return None if self.runtime else self.sdk
-
-    @property
-    def unpackaged_kernels(self) -> File | None:
-        return None if any(wheel.project == KERNELS_PROJECT for wheel in self.support) else self.kernels
-
-    @property
-    def unpackaged_variables(self) -> dict[str, str]:
-        return {} if any(wheel.project == SETTINGS_PROJECT for wheel in self.support) else self.runtime_env
+    def brings_torch(self) -> bool:
+        """False for companions whose torch the user must already have."""
+        return all(torch.url for torch in self.with_role("prebuilt"))
 
     @property
     def installs_in_one_line(self) -> bool:
-        return not (self.unpackaged_sdk or self.unpackaged_kernels or self.unpackaged_variables)
+        return not self.manual_steps
 
     @property
     def versions(self) -> dict[str, str]:
-        given = {TORCH: self.given_torch.version} if self.given_torch else {}
-        return given | {wheel.project: wheel.version for wheel in self.wheels}
+        """The versions of torch and of the projects that were built against it."""
+        return {package.project: package.version for package in self.with_role("prebuilt", "main", "extra")}
 
-    @property
-    def self_contained(self) -> bool:
-        """False for companions whose torch the user must already have."""
-        return self.given_torch is None or self.given_torch.url is not None
+    def asset_url(self, name: str) -> str:
+        """Gives the address of another file of this release, which lies beside its wheels."""
+        return f"{self.with_role('main')[0].url.rpartition('/')[0]}/{name}"
 
     def with_later_notes(self, later: tuple[str, ...]) -> "Build":
         original = (note for note in self.notes if note not in self.later_notes)
         return self.model_copy(update={"notes": (*later, *original), "later_notes": later})
 
-    @property
-    def sdk_requirement(self) -> str:
-        extras = ",".join(["libraries", *(f"device-{gpu}" for gpu in self.key.gpus)])
-        return f"rocm[{extras}]=={self.sdk.version}" if self.sdk else ""
-
     @classmethod
     def from_manifest(cls, manifest: Manifest, url: str, asset_url: Callable[[str, str], str]) -> "Build":
-        """`asset_url` takes a release's tag and a file's name."""
+        """Describes the release at `url`. `asset_url` takes a release's tag and a file's name."""
         plan, verification, tag = manifest.plan, manifest.verification, str(manifest.plan.tag)
         checks = verification.checks if verification else ()
-        archive = next((artifact for artifact in manifest.artifacts if artifact.kind == "kernels"), None)
+        served = [_served(package, tag, asset_url) for package in manifest.packages]
         try:
             return cls(
                 tag=tag,
@@ -184,12 +123,10 @@ class Build(Record):
                 revision=plan.revision,
                 url=url,
                 built_at=manifest.built_at,
-                wheels=tuple(_wheel(wheel, asset_url(tag, wheel.name)) for wheel in manifest.wheels),
-                kernels=File(**archive.to_data(), url=asset_url(tag, archive.name)) if archive else None,
-                given_torch=_given_torch(manifest),
-                sdk=_sdk(manifest),
-                runtime=_runtime(manifest, asset_url),
-                support=tuple(_wheel(wheel, asset_url(tag, wheel.name)) for wheel in manifest.support),
+                packages=(*_prebuilt_torch(manifest), *served),
+                shipped_rocm=manifest.shipped_rocm,
+                attachments=manifest.attachments,
+                manual_steps=manifest.manual_steps,
                 library_gaps=manifest.library_gaps,
                 requirements=manifest.requirements or Requirements(),
                 cards=plan.advice.cards,
@@ -206,8 +143,6 @@ class Build(Record):
         except ValidationError as invalid:
             first = invalid.errors()[0]
             fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        except (InvalidWheelFilename, InvalidSdistFilename, InvalidVersion) as invalid:
-            fault = str(invalid)
         raise CheckError(f"The manifest of {plan.tag} is not usable: {fault}.", "Build it again.")
 
 
@@ -220,6 +155,7 @@ class Unreadable(Record):
 
 
 class Catalogue(Stored):
+    schema_: int = Field(2, alias="schema")
     marker: str = ""  # changes whenever any file of the site does
     relbot: str = ""  # the version that read the manifests
     repository: Address
@@ -232,64 +168,26 @@ class Catalogue(Stored):
         return 128 << 20
 
 
-def newness(key: BuildKey, revision: int) -> tuple[Version, Version, int, Version]:
-    """Sorts builds from oldest to newest."""
-    return Version(key.torch), Version(key.rocm or "0"), revision, Version(key.python)
+def _served(package: Package, tag: str, asset_url: Callable[[str, str], str]) -> Package:
+    """Gives a package its present address. One that was recorded is out of date once the store has moved."""
+    url = package.url
+    if not package.is_rocm:
+        url = asset_url(tag, package.name)
+    elif package.release:
+        url = asset_url(package.release, package.name)
+    # A sidecar is promised only once it has been read from the release.
+    return package.model_copy(update={"url": url, "metadata_sha256": None})
 
 
-def replacement(build: Build, builds: Iterable[Build]) -> Build | None:
-    """The standing build that a user of `build` should take: for the same GPUs, Python and system.
-
-    Best is one that needs no other ROCm on the machine, then a later revision, then the newest.
-    """
-    key = build.key
-    fitting = (
-        other
-        for other in builds
-        if other.yanked is None
-        and other.tag != build.tag
-        and set(key.archs) <= set(other.key.archs)
-        and (other.key.python, other.key.os) == (key.python, key.os)
-        and (key.preview or not other.key.preview)
-    )
-
-    def rank(other: Build) -> tuple[bool, bool, tuple[Version, Version, int, Version]]:
-        runs = other.brings_rocm or (other.key.rocm == key.rocm and not build.brings_rocm)
-        revises = other.key == key and other.revision > build.revision
-        return runs, revises, newness(other.key, other.revision)
-
-    return max(fitting, key=rank, default=None)
-
-
-def _wheel(file: Artifact | Package, url: str) -> Wheel:
-    # Installers go by the file's name, so the catalogue does too.
-    source_archive = isinstance(file, Package) and not file.name.endswith(".whl")
-    project, version = (parse_sdist_filename if source_archive else parse_wheel_filename)(file.name)[:2]
-    return Wheel(**file.to_data() | {"project": project, "version": str(version), "url": url})
-
-
-def _runtime(manifest: Manifest, asset_url: Callable[[str, str], str]) -> ShippedRuntime | None:
-    if (runtime := manifest.runtime) is None:
-        return None
-    # A recorded address into the store would be out of date once the store has moved.
-    packages = tuple(
-        _wheel(package, asset_url(runtime.tag, package.name) if runtime.tag else package.url)
-        for package in runtime.packages
-    )
-    return ShippedRuntime(kind=runtime.kind, rocm=runtime.rocm, packages=packages, tag=runtime.tag)
-
-
-def _given_torch(manifest: Manifest) -> PrebuiltTorch | None:
-    given = next((p.prebuilt for p in manifest.plan.projects if p.name == TORCH), None)
-    if given is None:
-        return None
-    url = given.url.partition("#")[0] if _PUBLIC_ADDRESS.fullmatch(given.url) else None
-    version = str(parse_wheel_filename(given.name)[1])
-    return PrebuiltTorch(name=given.name, version=version, sha256=given.sha256, url=url)
-
-
-def _sdk(manifest: Manifest) -> Sdk | None:
-    toolchain = manifest.plan.toolchain
-    if toolchain.kind != "pip" or manifest.plan.key.rocm is None:
-        return None
-    return Sdk(version=manifest.toolchain.rocm or toolchain.rocm or "", index=toolchain.index or "")
+def _prebuilt_torch(manifest: Manifest) -> list[Package]:
+    """Lists the torch that the plan names in place of building one, if any. Its size is not known."""
+    wheel = next((project.prebuilt for project in manifest.plan.projects if project.name == TORCH), None)
+    if wheel is None:
+        return []
+    url = wheel.url.partition("#")[0] if _PUBLIC_ADDRESS.fullmatch(wheel.url) else ""
+    # Its version is taken from its name when the list is checked.
+    return [
+        Package(
+            name=wheel.name, project=TORCH, version="", size=0, sha256=wheel.sha256, role="prebuilt", url=url
+        )
+    ]

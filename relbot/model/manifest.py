@@ -7,20 +7,19 @@ from pydantic import Field
 
 from relbot.model.checks import Excuse, find_excuse
 from relbot.model.operators import SAMPLES, OperatorResult, WorkloadResult
+from relbot.model.packages import Package, Role
 from relbot.model.plan import Plan
 from relbot.model.record import FileName, Record, Sha256, Stored
 from relbot.model.reroutes import Reroute
-from relbot.model.runtime import LibraryGap, Package, Runtime
+from relbot.model.runtime import LibraryGap, Runtime
 
 
-class Artifact(Record):
+class Attachment(Record):
+    """A file of a release that no installer takes."""
+
     name: FileName
-    kind: Literal["wheel", "kernels"]
     size: int
     sha256: Sha256
-    project: str = ""  # of a wheel
-    version: str = ""
-    requires_python: str = ""
 
 
 class StepCost(Record):
@@ -99,34 +98,45 @@ class Verification(Record):
 
 
 class Manifest(Stored):
+    schema_: int = Field(2, alias="schema")
     plan: Plan
     relbot: str
     built_at: datetime
-    artifacts: tuple[Artifact, ...]
+    packages: tuple[Package, ...]
+    shipped_rocm: str | None = None  # the version among the packages; None if downloaders bring their own
     toolchain: ToolchainSeen = Field(default_factory=ToolchainSeen)
     steps: tuple[StepCost, ...] = ()
     failed_extras: dict[str, str] = {}  # project -> its first error
-    runtime: Runtime | None = None  # None: the downloader's own ROCm is used
-    support: tuple[Package, ...] = ()  # small wheels of this release: kernels, the recipe's variables
     library_gaps: tuple[LibraryGap, ...] = ()
     reroutes: tuple[Reroute, ...] = ()  # all that the settings wheel holds, refusals too
     requirements: Requirements | None = None  # filled in by `verify`, as is the next
     verification: Verification | None = None
+    # Only the releases of an earlier relbot have these two.
+    attachments: tuple[Attachment, ...] = ()
+    manual_steps: tuple[str, ...] = ()  # what it has no package for, so that only its notes can install it
+
+    def with_role(self, *roles: Role) -> tuple[Package, ...]:
+        return tuple(package for package in self.packages if package.role in roles)
 
     @property
-    def wheels(self) -> tuple[Artifact, ...]:
-        return tuple(artifact for artifact in self.artifacts if artifact.kind == "wheel")
+    def wheels(self) -> tuple[Package, ...]:
+        """The wheels of the plan's projects."""
+        return self.with_role("main", "extra")
 
     @property
-    def local_files(self) -> tuple[Artifact | Package, ...]:
+    def runtime(self) -> Runtime | None:
+        packages = tuple(package for package in self.packages if package.is_rocm)
+        return Runtime(rocm=self.shipped_rocm or "", packages=packages) if packages else None
+
+    @property
+    def local_files(self) -> tuple[Package, ...]:
         """Every file that the build folder holds for publishing."""
-        packages = (*self.support, *(self.runtime.files if self.runtime else ()))
-        return (*self.artifacts, *(package for package in packages if not package.url))
+        return tuple(package for package in self.packages if not package.url)
 
     @property
-    def packages(self) -> tuple[Package, ...]:
-        """What a downloader installs beside the wheels."""
-        return (*(self.runtime.packages if self.runtime else ()), *self.support)
+    def own_files(self) -> tuple[Package, ...]:
+        """The files of the build's own release. ROCm's are shared with other builds, or served by AMD."""
+        return tuple(package for package in self.packages if not package.is_rocm)
 
     def excuse(self, check: CheckResult) -> Excuse | None:
         """Why this failed check does not block. The result's own `known` is not enough for that."""

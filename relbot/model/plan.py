@@ -1,6 +1,6 @@
 """Everything decided before a build starts."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
@@ -9,8 +9,6 @@ from relbot.model.recipe import Advice, Download, Kernels, ProjectRecipe
 from relbot.model.record import FileName, Record, Stored
 from relbot.model.runtime import Runtime
 
-ToolchainKind = Literal["system", "container", "pip"]
-RuntimeKind = Literal["system", "wheel"]
 Fingerprint = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
 
 
@@ -23,17 +21,13 @@ class GitSource(Record):
 
 
 class Toolchain(Record):
-    kind: ToolchainKind = "system"
-    rocm: str | None = None  # a series, or an exact version if one was asked for; None without ROCm
-    rocm_path: str | None = None  # system: where to look first
-    image: str | None = None  # container
-    index: str | None = None  # pip: AMD's index
-    runtime: RuntimeKind = "system"  # system and container: whether this ROCm is packed for downloaders
+    """The ROCm that a build uses, and where its job runs."""
 
-    @property
-    def ships_rocm(self) -> bool:
-        """Whether downloaders get the very ROCm that the build uses."""
-        return self.kind == "pip" or self.runtime == "wheel"
+    route: str = "none"  # see relbot.rocm.routes
+    rocm: str | None = None  # a series, or an exact version if one was asked for; None without ROCm
+    rocm_path: str | None = None  # where on the runner to look for it first
+    index: str | None = None  # the package index that serves it
+    image: str | None = None  # the container in which the job runs
 
 
 class ProjectPlan(Record):
@@ -46,7 +40,7 @@ class ProjectPlan(Record):
     # The wheel of an earlier revision, attached again byte for byte.
     reuse: Download | None = None
     # Somebody else's torch wheel: built against, but not published. A local one has an empty url.
-    prebuilt: Download | None = Field(None, alias="given")
+    prebuilt: Download | None = None
 
     @property
     def extra(self) -> bool:
@@ -55,6 +49,7 @@ class ProjectPlan(Record):
 
 
 class Plan(Stored):
+    schema_: int = Field(2, alias="schema")
     key: BuildKey
     revision: int = Field(ge=1)
     fingerprint: Fingerprint

@@ -57,7 +57,7 @@ def _of_contents(what: str, old: Mapping[str, str], new: Mapping[str, str]) -> I
 
 
 def _toolchain(plan: Plan) -> dict[str, str]:
-    fields = {name: getattr(plan.toolchain, name) for name in ("kind", "rocm", "image", "runtime")}
+    fields = {name: getattr(plan.toolchain, name) for name in ("route", "rocm", "image")}
     return {name: value for name, value in fields.items() if value}
 
 

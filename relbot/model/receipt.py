@@ -6,8 +6,8 @@ from pydantic import Field
 
 from relbot.model.manifest import Requirements
 from relbot.model.names import CONSTRAINTS_FILE, BuildKey
+from relbot.model.packages import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT
 from relbot.model.record import Record, Stored
-from relbot.model.runtime import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT
 
 # Inside the environment's prefix.
 FOLDER = Path("share", "relbot")
@@ -16,7 +16,6 @@ CONSTRAINTS_PATH = FOLDER / CONSTRAINTS_FILE
 # Where earlier versions put kernels and variables that came without a wheel. Both are only ever removed.
 KERNELS_PATH = FOLDER / "rocblas"
 STARTUP_FILE = "relbot-environment.pth"  # in site-packages
-KERNELS_VARIABLE = "ROCBLAS_TENSILE_LIBPATH"
 OWN_PROJECTS = (RUNTIME_PROJECT, KERNELS_PROJECT, SETTINGS_PROJECT)
 
 

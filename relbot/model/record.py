@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from relbot import disk
 from relbot.errors import UsageError
+from relbot.model import migrations
 
 MAX_BYTES = 8 << 20
 
@@ -28,8 +29,7 @@ class Record(BaseModel):
 class Stored(Record):
     """A record with a file of its own, and so a schema number."""
 
-    NEWEST_SCHEMA: ClassVar[int] = 1
-    schema_: int = Field(1, alias="schema")
+    schema_: int = Field(1, alias="schema")  # its default is the newest
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
@@ -56,12 +56,14 @@ class Stored(Record):
             schema = data.get("schema") if isinstance(data, dict) else None
             if not isinstance(schema, int):
                 raise UsageError(f"{what}: it has no schema number.", remedy)
-            if schema > cls.NEWEST_SCHEMA:
+            if schema > cls.model_fields["schema_"].default:
                 raise UsageError(f"{origin} has schema {schema}, from a newer relbot.", "Upgrade relbot.")
-            return cls.model_validate(data)
+            return cls.model_validate(migrations.upgrade(cls.__name__, data))
         except ValidationError as invalid:
             first = invalid.errors()[0]
             raise UsageError(f"{what}: {'.'.join(map(str, first['loc']))}: {first['msg']}.", remedy) from None
+        except (LookupError, TypeError, AttributeError):  # raised by a migration
+            raise UsageError(f"{what}: a part of it is missing or misplaced.", remedy) from None
         except (ValueError, RecursionError):
             raise UsageError(f"{what}: it is not JSON.", remedy) from None
 

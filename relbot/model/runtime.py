@@ -1,68 +1,61 @@
-"""The ROCm that a build's wheels run on, and the other packages that are installed beside them."""
+"""The ROCm that comes with a build's wheels, its own release, and what a ROCm lacks for a GPU."""
 
 import hashlib
 from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from pydantic import Field
 
-from relbot import disk
-from relbot.model.record import FileName, Record, Sha256
+from relbot.model.packages import Package
+from relbot.model.record import Record, Stored
 
 RUNTIME_TAG_PREFIX = "runtime-"
-MAX_FILE_BYTES = (2 << 30) - 1  # the largest asset that GitHub takes
-
-# relbot's own packages. Each has a local version, which no public index can offer.
-RUNTIME_PROJECT = "relbot-rocm-runtime"
-KERNELS_PROJECT = "relbot-rocblas-kernels"
-SETTINGS_PROJECT = "relbot-settings"
-
-
-class Package(Record):
-    """A file for pip that is not the wheel of a planned project."""
-
-    name: FileName
-    project: FileName
-    version: str
-    size: int
-    sha256: Sha256
-    url: str = ""  # where it is served already; empty for a file in the build folder
-
-    @classmethod
-    def of(cls, path: Path, url: str = "") -> Self:
-        """Describes a wheel or a source archive by its name, as installers do."""
-        parse = parse_wheel_filename if path.suffix == ".whl" else parse_sdist_filename
-        project, version = parse(path.name)[:2]
-        size, sha256 = path.stat().st_size, disk.sha256(path)
-        return cls(name=path.name, project=project, version=str(version), size=size, sha256=sha256, url=url)
+RUNTIME_FILE = "runtime.json"
 
 
 class Runtime(Record):
     """ROCm as pip packages. It belongs to a ROCm and its GPUs, so every torch and Python shares it."""
 
-    # wheel: packed by relbot. sdk: AMD's files, at AMD's addresses. sdk-copy: AMD's files, in our release.
-    kind: Literal["wheel", "sdk", "sdk-copy"]
     rocm: str
-    packages: tuple[Package, ...]  # what a downloader installs
-    for_rebuilds: tuple[Package, ...] = ()  # copied too, but only a build needs them
-    tag: str = ""  # of the release that holds the files; empty for `sdk`
+    packages: tuple[Package, ...]
 
     @property
-    def files(self) -> tuple[Package, ...]:
-        return (*self.packages, *self.for_rebuilds)
+    def installed(self) -> tuple[Package, ...]:
+        return tuple(package for package in self.packages if package.role == "rocm")
+
+    @property
+    def devel(self) -> tuple[Package, ...]:
+        return tuple(package for package in self.packages if package.role == "rocm-devel")
+
+    @property
+    def tag(self) -> str:
+        """The release that holds the files. Empty if their maker serves them."""
+        return self.packages[0].release if self.packages else ""
+
+    def for_own_release(self, gpus: Iterable[str]) -> Self:
+        """The same files, to be published in a release of ours."""
+        place = {"release": runtime_tag(self.rocm, gpus, self.packages), "url": ""}
+        return self.model_copy(
+            update={"packages": tuple(one.model_copy(update=place) for one in self.packages)}
+        )
 
     def served_at(self, asset_url: Callable[[str, str], str]) -> Self:
         """Gives the files of the runtime's release the addresses that a store has for them now.
 
         A stored address is out of date once the repository is renamed or the folder is moved.
         """
+        if not self.tag:
+            return self
+        served = (one.model_copy(update={"url": asset_url(self.tag, one.name)}) for one in self.packages)
+        return self.model_copy(update={"packages": tuple(served)})
 
-        def served(files: tuple[Package, ...]) -> tuple[Package, ...]:
-            return tuple(file.model_copy(update={"url": asset_url(self.tag, file.name)}) for file in files)
 
-        parts = {"packages": served(self.packages), "for_rebuilds": served(self.for_rebuilds)}
-        return self.model_copy(update=parts) if self.tag else self
+class RuntimeRelease(Stored):
+    """The content of `runtime.json`, which describes the release that holds a runtime."""
+
+    schema_: int = Field(2, alias="schema")
+    runtime: Runtime  # every file has its address
+    gpus: tuple[str, ...]
 
 
 class LibraryGap(Record):

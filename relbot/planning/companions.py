@@ -11,10 +11,10 @@ from relbot.errors import RemoteError
 from relbot.model.names import AUDIO, TORCH, VISION
 from relbot.model.plan import GitSource
 from relbot.planning.torch_choice import TorchChoice
-from relbot.planning.unbuildable import NotYetError
 from relbot.recipes.catalogue import Recipes
 from relbot.upstream.fork import related_commits
 from relbot.upstream.project import declared_version
+from relbot.upstream.unbuildable import NotYetError
 from relbot.upstream.view import UpstreamView
 
 

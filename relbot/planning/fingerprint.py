@@ -12,19 +12,21 @@ from collections.abc import Iterable, Mapping
 from relbot.model.names import BuildKey
 from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Download, Kernels, ProjectRecipe
+from relbot.rocm import routes
 
 
 def of_platform(key: BuildKey, toolchain: Toolchain) -> str:
+    kind, runtime = routes.named(toolchain.route).recipe_terms(in_container=toolchain.image is not None)
     return _digest(
         {
             "torch": key.undated.torch,
             "archs": key.archs,
             "python": key.python,
             "os": key.os,
-            "toolchain": toolchain.kind,
+            "toolchain": kind,
             "rocm": toolchain.rocm,
             "image": toolchain.image,
-            "runtime_wheel": toolchain.runtime == "wheel",
+            "runtime_wheel": runtime == "wheel",
         }
     )
 

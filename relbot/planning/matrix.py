@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
+from relbot.config.targets import BuildTarget
 from relbot.errors import RelbotError
 from relbot.model.names import AUDIO, TORCH, VISION, BuildKey, ReleaseTag
 from relbot.model.plan import Plan
@@ -17,10 +18,9 @@ from relbot.planning.planner import Planner
 from relbot.planning.releases import Releases
 from relbot.planning.revisions import next_revision
 from relbot.planning.running import cancelled_builds, pause_ends, running_builds
-from relbot.planning.targets import BuildTarget
 from relbot.planning.torch_choice import TorchChoice
-from relbot.planning.unbuildable import NotYetError, UnservedError, UnsupportedError
 from relbot.stores.base import Release, Run, Store
+from relbot.upstream.unbuildable import NotYetError, UnservedError, UnsupportedError
 
 BRANCH_INTERVAL = timedelta(days=7)
 

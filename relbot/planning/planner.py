@@ -1,6 +1,6 @@
 """Makes the plan of one build: commits, versions, resolved flags and the fingerprint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -8,27 +8,26 @@ from packaging.version import Version
 
 from relbot.config.loading import Repository
 from relbot.config.schema import NO_INDEX, Upstream
+from relbot.config.targets import BuildTarget
 from relbot.environments.pip_settings import pip_setting
 from relbot.errors import RemoteError
 from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH, VISION, BuildKey
 from relbot.model.plan import Plan, ProjectPlan, Toolchain
-from relbot.model.recipe import Kernels, Recipe
-from relbot.model.runtime import Runtime
-from relbot.model.spelling import LATEST, is_nightly, series
+from relbot.model.recipe import Recipe
+from relbot.model.spelling import series
 from relbot.planning import fingerprint, torch_choice
 from relbot.planning.companions import ProjectSource, pick_companions, pick_extra
-from relbot.planning.targets import BuildTarget, TargetFilter, configured_targets, select
-from relbot.planning.toolchains import choose_toolchain
+from relbot.planning.target_recipe import recipe_for
+from relbot.planning.targets import TargetFilter, configured_targets, select
 from relbot.planning.torch_choice import TorchChoice
-from relbot.planning.unbuildable import NotYetError, UnsupportedError
 from relbot.recipes.catalogue import Recipes
-from relbot.recipes.projects import with_archive
-from relbot.recipes.query import Query
-from relbot.rocm import sdk_copy
+from relbot.rocm import routes
+from relbot.rocm.route import Sources
 from relbot.stores.base import Store
-from relbot.upstream import git, sdk_index
+from relbot.upstream import git
 from relbot.upstream.pairing import Pairing
 from relbot.upstream.table import known_releases
+from relbot.upstream.unbuildable import NotYetError, UnsupportedError
 from relbot.upstream.view import UpstreamView
 
 
@@ -51,18 +50,12 @@ class Planner:
         self.catalogue = Recipes(repository.data)
         self._repository = repository
         self._rehearsal = rehearsal
-        self._store = store
-        self._copies: dict[object, Runtime | None] = {}
         self._companions: dict[TorchChoice, dict[str, ProjectSource | None]] = {}
         sources = self.config.upstream
         pairing = Pairing(sources.index or pip_setting("index-url"), offline=sources.index == NO_INDEX)
         repositories = {name: getattr(sources, name) for name in MAIN_PROJECTS}
-        # A config that names its own indexes is held to them, for nightlies too.
-        at_amd = sources.rocm_index == Upstream().rocm_index
-        nightlies = (sdk_index.NIGHTLY_INDEX,) if at_amd else sources.rocm_index
-        self.upstream = UpstreamView(
-            repositories, sources.rocm, sources.rocm_index, nightlies, pairing, repository.root
-        )
+        self.upstream = UpstreamView(repositories, sources.rocm, pairing, repository.root)
+        self.sources = Sources(sources, self.upstream, self.catalogue, store)
 
     @cached_property
     def configured(self) -> list[BuildTarget]:
@@ -70,8 +63,7 @@ class Planner:
 
     def prefetch(self) -> None:
         """Start the reads that a plan will need, so that they overlap with its other work."""
-        latest = any(target.rocm == LATEST and target.toolchain != "pip" for target in self.config.targets)
-        self.upstream.prefetch(with_rocm=latest)
+        self.upstream.prefetch()
 
     def targets(self, selection: TargetFilter) -> list[BuildTarget]:
         return select(self.configured, selection, self.catalogue)
@@ -92,40 +84,31 @@ class Planner:
             self._companions[choice] = pick_companions(choice, self.upstream, fork, mirrors)
         return self._companions[choice]
 
-    def nightly_copy(self, target: BuildTarget) -> Runtime | None:
-        """The store's copy of the nightly that the target names, if one is published."""
-        if not (self._store and target.rocm and is_nightly(target.rocm)):
-            return None
-        key = target.rocm, target.archs, target.settings.os
-        if key not in self._copies:
-            self._copies[key] = sdk_copy.find_published(self._store, *key)
-        return self._copies[key]
-
     def draft(self, target: BuildTarget, choice: TorchChoice) -> Draft:
         """Plans one build. NotYetError or UnsupportedError says why there is nothing to build."""
         picked = self._pick(target, choice)
         extras, missing = self._pick_extras(target, choice)
         settings = target.settings
-        copy = self.nightly_copy(target)
-        toolchain = choose_toolchain(target, self.upstream, self.catalogue, copy)
-        if choice.prebuilt:  # somebody else's torch does not load a runtime of ours
-            toolchain = toolchain.model_copy(update={"runtime": "system"})
+        resolved = routes.named(target.route).resolve(
+            target, self.sources, prebuilt_torch=bool(choice.prebuilt)
+        )
+        toolchain = resolved.toolchain
         rocm = series(toolchain.rocm) if toolchain.rocm else None
         torch = self.torch_version(choice)
         key = BuildKey(torch=torch, rocm=rocm, archs=target.archs, python=target.python, os=settings.os)
-        recipe = self.catalogue.resolve(_query(target, choice, toolchain))
+        settled = replace(target, rocm=toolchain.rocm, route=toolchain.route)
+        recipe = recipe_for(settled, choice.version.base_version, self.catalogue)
         projects = self._projects(key, toolchain, choice, picked | extras, recipe)
-        kernels = _kernels(target, key, recipe)
         plan = Plan(
             key=key,
             revision=1,
             fingerprint=fingerprint.of_release(
-                (project.fingerprint for project in projects), kernels, recipe.advice.runtime_env
+                (project.fingerprint for project in projects), recipe.kernels, recipe.advice.runtime_env
             ),
             projects=projects,
             toolchain=toolchain,
-            kernels=kernels,
-            reused_runtime=copy,
+            kernels=recipe.kernels,
+            reused_runtime=resolved.published,
             advice=recipe.advice,
             gpu_test=settings.gpu_test and key.has_device,
             torch_request=choice.request,
@@ -133,7 +116,7 @@ class Planner:
         )
         left_out = (f"{name} is left out. {problem.message}" for name, problem in missing.items())
         fault = next((problem for problem in missing.values() if isinstance(problem, RemoteError)), None)
-        return Draft(plan, (*recipe.warnings, *_unused_kernels(target, recipe), *left_out), fault)
+        return Draft(plan, (*recipe.warnings, *left_out), fault)
 
     @cached_property
     def is_fork(self) -> bool:
@@ -216,22 +199,6 @@ class Planner:
         return f"rc{choice.version.pre[1]}" if choice.version.pre else ""
 
 
-def _query(target: BuildTarget, choice: TorchChoice, toolchain: Toolchain) -> Query:
-    settings = target.settings
-    return Query(
-        archs=target.archs,
-        torch=choice.version.base_version,
-        python=target.python,
-        rocm=toolchain.rocm,
-        os=settings.os,
-        toolchain=toolchain.kind,
-        extras=settings.extras,
-        drop_rules=settings.drop_rules,
-        env=settings.env,
-        runtime=toolchain.runtime,
-    )
-
-
 def _torch_project(key: BuildKey, toolchain: Toolchain, choice: TorchChoice, recipe: Recipe) -> ProjectPlan:
     platform = fingerprint.of_platform(key, toolchain)
     version, steps = choice.version.public, recipe.projects[TORCH]
@@ -252,17 +219,3 @@ def _torch_project(key: BuildKey, toolchain: Toolchain, choice: TorchChoice, rec
         source=choice.source,
         recipe=steps,
     )
-
-
-def _kernels(target: BuildTarget, key: BuildKey, recipe: Recipe) -> Kernels | None:
-    """The kernels to ship. None with the pip SDK, whose own folders an archive would clash with."""
-    archive = target.settings.kernels
-    if target.settings.toolchain == "pip" or not key.gpus:
-        return None
-    return with_archive(recipe, archive.url, archive.sha256) if archive else recipe.kernels
-
-
-def _unused_kernels(target: BuildTarget, recipe: Recipe) -> list[str]:
-    if target.settings.toolchain == "pip" and (target.settings.kernels or recipe.kernels):
-        return [f"`kernels` is ignored for {target.arch}: ROCm's pip SDK brings its own."]
-    return []

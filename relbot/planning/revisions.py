@@ -37,7 +37,7 @@ def revise(draft: Plan, ledger: Ledger, store: Store, *, rebuild: bool) -> Plan:
 
 def _packed_runtime(earlier: "Manifest", store: Store) -> Runtime | None:
     """A torch wheel requires the very runtime that it was packaged with, whatever the runner has by now."""
-    if (runtime := earlier.runtime) is None or runtime.kind != "wheel":
+    if (runtime := earlier.runtime) is None or not runtime.packages[0].is_own:
         return None
     return runtime.served_at(store.asset_url)
 

@@ -7,10 +7,10 @@ from urllib.parse import unquote, urldefrag, urlsplit
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from relbot import disk
+from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
 from relbot.model.names import TORCH
 from relbot.model.recipe import Download
-from relbot.planning.targets import BuildTarget
 from relbot.planning.torch_choice import TorchChoice
 
 

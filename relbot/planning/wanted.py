@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
 from relbot.model.names import BuildKey
 from relbot.model.spelling import LATEST
 from relbot.planning import torch_choice
 from relbot.planning.planner import Planner
-from relbot.planning.targets import BuildTarget
 from relbot.planning.torch_choice import TorchChoice
 
 _KINDS = ("release", "candidate", "branch")

@@ -42,7 +42,7 @@ def rank(build: Build, own_rocm: str | None = None) -> Rank:
     return Rank(
         is_final=not key.preview,
         installs_in_one_line=build.installs_in_one_line,
-        brings_torch=build.self_contained,
+        brings_torch=build.brings_torch,
         is_for_linux=key.os == "linux",
         needs_no_other_rocm=build.brings_rocm or key.rocm in (None, own_rocm),
         newness=newness(key, build.revision),

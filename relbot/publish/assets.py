@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from relbot.model.catalogue import Build
-from relbot.model.manifest import Artifact, Manifest
+from relbot.model.manifest import Manifest
 from relbot.model.names import CHECKSUMS_FILE, CONSTRAINTS_FILE, MANIFEST_FILE, NOTES_FILE
-from relbot.model.runtime import Package
+from relbot.model.packages import Package
 from relbot.presentation.notes import pip_files
 from relbot.stores.base import Store
 
@@ -27,12 +27,10 @@ def write_assets(
     # An installer fetches `<wheel>.metadata` to resolve without downloading the wheel.
     files = {f"{name}.metadata": content for name, content in metadata.items()}
     files |= {name: content.encode() for name, content in texts.items()}
-    return write_with_checksums(folder, files, (*manifest.artifacts, *manifest.support))
+    return write_with_checksums(folder, files, manifest.own_files)
 
 
-def write_with_checksums(
-    folder: Path, files: Mapping[str, bytes], others: Iterable[Artifact | Package]
-) -> list[Path]:
+def write_with_checksums(folder: Path, files: Mapping[str, bytes], others: Iterable[Package]) -> list[Path]:
     """Writes `files` into `folder`, with a list of their hashes and those of `others`."""
     hashes = {other.name: other.sha256 for other in others}
     hashes |= {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}

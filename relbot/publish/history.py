@@ -5,9 +5,8 @@ from packaging.version import Version
 from relbot import console
 from relbot.errors import CheckError
 from relbot.model import release_markers
-from relbot.model.manifest import Artifact, Manifest
+from relbot.model.manifest import Manifest
 from relbot.model.names import YANKED_SUFFIX, BuildKey, Ledger, ReleaseTag
-from relbot.model.runtime import Package
 from relbot.net import NotFoundError
 from relbot.planning.releases import Releases
 from relbot.presentation.notes import additions
@@ -27,7 +26,6 @@ def check_file_names(store: Store, manifest: Manifest, ledger: Ledger, cleared: 
     """
     own = manifest.plan.tag
     seen = {own, *(cleared.published if cleared else ())}
-    wheels: list[Artifact | Package] = [*manifest.wheels, *manifest.support]
     for tag in ledger.published:
         if tag in seen or not _can_share_names(tag, own):
             continue
@@ -35,7 +33,7 @@ def check_file_names(store: Store, manifest: Manifest, ledger: Ledger, cleared: 
             hashes = published_hashes(store, str(tag))
         except NotFoundError:  # only its tag is left
             continue
-        for wheel in wheels:
+        for wheel in manifest.own_files:
             if hashes.get(wheel.name, wheel.sha256) != wheel.sha256:
                 raise CheckError(
                     f"{wheel.name} is already published with other bytes, in {tag}.",

@@ -12,15 +12,14 @@ from packaging.utils import canonicalize_name
 
 from relbot import disk, text
 from relbot.errors import CheckError, UsageError
-from relbot.model.manifest import Artifact, Manifest
-from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE
+from relbot.model.manifest import Manifest
+from relbot.model.names import FAILURE_FILE, LOG_FILE, MAIN_PROJECTS, MANIFEST_FILE
+from relbot.model.packages import Package
 from relbot.model.plan import Plan
-from relbot.model.runtime import Package
 from relbot.publish import packages
 
-# Allowed beside the artifacts. None is uploaded as it came.
+# Allowed beside the packages. None is uploaded as it came.
 _ALSO_ALLOWED = (MANIFEST_FILE, LOG_FILE, FAILURE_FILE, "plan.json")
-_SUFFIXES = {"wheel": ".whl", "kernels": ".tar.gz"}
 _SHOWN = 10
 REBUILD = "Nothing was published. Build again, and hand over the folder as `relbot verify` leaves it."
 
@@ -71,9 +70,9 @@ def _misfits(manifest: Manifest) -> Iterator[str]:
     plan = manifest.plan
     names = Counter(file.name.lower() for file in manifest.local_files)
     yield from (f"{name} is listed twice" for name, count in names.items() if count > 1)
-    for artifact in manifest.artifacts:
-        if not artifact.name.endswith(_SUFFIXES[artifact.kind]):
-            yield f"{artifact.name} does not end in {_SUFFIXES[artifact.kind]}"
+    yield from (
+        f"{wheel.name} does not end in .whl" for wheel in manifest.wheels if not wheel.name.endswith(".whl")
+    )
     built = Counter(canonicalize_name(wheel.project) for wheel in manifest.wheels)
     planned = {canonicalize_name(project.name): project for project in plan.projects if not project.prebuilt}
     yield from (f"a wheel of '{name}' is not planned" for name in built if name not in planned)
@@ -85,9 +84,9 @@ def _misfits(manifest: Manifest) -> Iterator[str]:
     yield from (f"'{name}' is not a planned extra" for name in manifest.failed_extras if name not in extras)
     if not manifest.wheels:
         yield "it lists no wheel"
-    archives = len(manifest.artifacts) - len(manifest.wheels)
-    if archives > (1 if plan.kernels else 0):
-        yield "a kernel archive is not planned"
+    for wheel in manifest.wheels:
+        if (wheel.role == "main") != (wheel.project in MAIN_PROJECTS):
+            yield f"{wheel.name} is listed with the role '{wheel.role}'"
 
 
 def _require_passed(manifest: Manifest, dist: Path, demand_gpu_test: bool) -> None:
@@ -104,12 +103,12 @@ def _require_passed(manifest: Manifest, dist: Path, demand_gpu_test: bool) -> No
         )
 
 
-def _damage(dist: Path, artifacts: Iterable[Artifact | Package]) -> Iterator[str]:
-    for artifact in artifacts:
-        path = dist / artifact.name
+def _damage(dist: Path, files: Iterable[Package]) -> Iterator[str]:
+    for package in files:
+        path = dist / package.name
         if not path.exists():
-            yield f"{artifact.name} is missing"
-        elif (size := path.stat().st_size) != artifact.size:
-            yield f"{artifact.name} has {size:,} bytes, not {artifact.size:,}"
-        elif (found := disk.sha256(path)) != artifact.sha256:
-            yield f"{artifact.name} has SHA-256 {found}, not {artifact.sha256}"
+            yield f"{package.name} is missing"
+        elif (size := path.stat().st_size) != package.size:
+            yield f"{package.name} has {size:,} bytes, not {package.size:,}"
+        elif (found := disk.sha256(path)) != package.sha256:
+            yield f"{package.name} has SHA-256 {found}, not {package.sha256}"

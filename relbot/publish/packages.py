@@ -14,34 +14,40 @@ from packaging.utils import (
 )
 from packaging.version import Version
 
-from relbot.environments import sdk
 from relbot.inspection.archive import Archive, open_archive
 from relbot.model.manifest import Manifest
 from relbot.model.names import TORCH
-from relbot.model.plan import Plan
-from relbot.model.runtime import (
+from relbot.model.packages import (
     KERNELS_PROJECT,
+    OWN_PREFIX,
     RUNTIME_PROJECT,
     SETTINGS_PROJECT,
     Package,
-    Runtime,
-    runtime_tag,
+    is_amd_project,
 )
+from relbot.model.plan import Plan
+from relbot.model.runtime import Runtime, runtime_tag
+from relbot.rocm import routes
 from relbot.startup import settings_wheel
 
-_OWN_PREFIX = "relbot-"
+_PROJECT_OF_ROLE = {"settings": SETTINGS_PROJECT, "kernels": KERNELS_PROJECT}
 
 
 def misfits(manifest: Manifest) -> Iterator[str]:
-    """What is wrong with the lists of packages. No file is opened."""
-    runtime = manifest.runtime
-    listed = (*manifest.support, *(runtime.files if runtime else ()))
+    """What is wrong with the packages beside the projects' wheels. No file is opened."""
+    listed = [package for package in manifest.packages if package not in manifest.wheels]
     counts = Counter(canonicalize_name(package.project) for package in listed)
     yield from (f"there are {count} packages of {name}" for name, count in counts.items() if count > 1)
     for package in listed:
         yield from (f"{package.name}: {fault}" for fault in _name_faults(package))
+    yield from (f"{what} is missing" for what in routes.missing_packages(manifest))
+    yield from (f"{file.name} is no package" for file in manifest.attachments)
+    yield from (f"it has no package for {step}" for step in manifest.manual_steps)
     yield from _support_faults(manifest)
-    yield from _runtime_faults(runtime, manifest.plan) if runtime else _missing_runtime(manifest.plan)
+    if manifest.runtime:
+        yield from _runtime_faults(manifest.runtime, manifest.plan)
+    elif manifest.shipped_rocm:
+        yield f"it has no package of ROCm {manifest.shipped_rocm}"
     for gap in manifest.library_gaps:
         if gap.gpu not in manifest.plan.key.gpus:
             yield f"it states a gap in {gap.library} for {gap.gpu}, which is not planned"
@@ -49,20 +55,17 @@ def misfits(manifest: Manifest) -> Iterator[str]:
 
 def unmet_requirements(project: str, requires: tuple[Requirement, ...], manifest: Manifest) -> Iterator[str]:
     """Requirements on relbot's or AMD's names that the release leaves open, for a stranger to satisfy."""
-    runtime = manifest.runtime.packages if manifest.runtime else ()
-    shipped = {
-        canonicalize_name(package.project): package.version for package in (*manifest.support, *runtime)
-    }
+    beside = manifest.with_role("rocm", "settings", "kernels")
+    shipped = {canonicalize_name(package.project): package.version for package in beside}
     required = {canonicalize_name(requirement.name): requirement for requirement in requires}
     for name, requirement in required.items():
-        # Without a runtime, AMD's packages are installed from AMD's index in a step of their own.
-        if not (name.startswith(_OWN_PREFIX) or (manifest.runtime and sdk.is_part(name))):
+        if not (name.startswith(OWN_PREFIX) or is_amd_project(name)):
             continue
         if requirement.marker and "extra" in str(requirement.marker):
             continue
         if name not in shipped or not requirement.specifier.contains(shipped[name], prereleases=True):
             yield f"it requires {requirement}, which the release does not provide"
-        elif name.startswith(_OWN_PREFIX) and not _pins_local_version(requirement):
+        elif name.startswith(OWN_PREFIX) and not _pins_local_version(requirement):
             yield f"it requires {requirement}, and not the exact local version"
     if project == TORCH and RUNTIME_PROJECT in shipped and RUNTIME_PROJECT not in required:
         yield f"it does not require {RUNTIME_PROJECT}"
@@ -90,7 +93,7 @@ def _pins_local_version(requirement: Requirement) -> bool:
 
 
 def _name_faults(package: Package) -> Iterator[str]:
-    own = canonicalize_name(package.project).startswith(_OWN_PREFIX)
+    own = package.is_own
     try:
         parse = parse_wheel_filename if own or package.name.endswith(".whl") else parse_sdist_filename
         project, version, *rest = parse(package.name)
@@ -107,48 +110,34 @@ def _name_faults(package: Package) -> Iterator[str]:
 
 def _support_faults(manifest: Manifest) -> Iterator[str]:
     plan = manifest.plan
-    planned = {SETTINGS_PROJECT} if plan.advice.runtime_env else set()
-    planned |= {KERNELS_PROJECT} if plan.kernels else set()
-    for package in manifest.support:
-        if package.project not in planned:
+    is_planned = {"settings": bool(plan.advice.runtime_env), "kernels": plan.kernels is not None}
+    for package in manifest.packages:
+        if package.is_rocm:
+            continue
+        if package not in manifest.wheels and not (
+            is_planned.get(package.role) and package.project == _PROJECT_OF_ROLE[package.role]
+        ):
             yield f"a wheel of '{package.project}' is not planned"
-        if package.url:
+        if package.url or package.release:
             yield f"{package.name} has an address, but belongs in this release"
 
 
-def _missing_runtime(plan: Plan) -> Iterator[str]:
-    if plan.reused_runtime or "wheel" in _planned_kinds(plan):
-        yield "the planned runtime is missing"
-
-
-def _planned_kinds(plan: Plan) -> tuple[str, ...]:
-    if not plan.key.gpus:
-        return ()
-    if plan.toolchain.kind == "pip":
-        return ("sdk", "sdk-copy")
-    built_here = any(project.name == TORCH and not project.prebuilt for project in plan.projects)
-    return ("wheel",) if plan.toolchain.runtime == "wheel" and built_here else ()
-
-
 def _runtime_faults(runtime: Runtime, plan: Plan) -> Iterator[str]:
-    if runtime.kind not in _planned_kinds(plan):
-        yield f"a runtime of the kind '{runtime.kind}' is not planned"
+    route = routes.named(plan.toolchain.route)
+    if not route.ships_rocm:
+        yield "a runtime is not planned"
         return
     if plan.reused_runtime and runtime != plan.reused_runtime:
         yield "the runtime is not the one that the reused torch requires"
     if not _in_series(runtime.rocm, plan.key.rocm):
         yield f"the runtime is ROCm {runtime.rocm}, not {plan.key.rocm}"
-    tag = "" if runtime.kind == "sdk" else runtime_tag(runtime.rocm, plan.key.gpus, runtime.files)
-    if runtime.tag != tag:
-        yield f"the runtime's tag is '{runtime.tag}', and its files give '{tag}'"
-    if not runtime.packages:
-        yield "the runtime has no package"
-    for package in runtime.files:
-        if not (
-            package.project == RUNTIME_PROJECT if runtime.kind == "wheel" else sdk.is_part(package.project)
-        ):
+    tag = runtime_tag(runtime.rocm, plan.key.gpus, runtime.packages) if route.has_own_release(plan) else ""
+    for package in runtime.packages:
+        if package.release != tag:
+            yield f"the runtime's tag is '{package.release}', and its files give '{tag}'"
+        if not route.is_part(package.project):
             yield f"'{package.project}' is no part of a runtime"
-        if runtime.kind == "sdk" and not package.url:
+        if not (tag or package.url):
             yield f"{package.name} has no address"
 
 

@@ -13,7 +13,6 @@ from relbot.errors import CheckError, RelbotError
 from relbot.model.manifest import Failure, Manifest
 from relbot.model.names import FAILURE_FILE, MANIFEST_FILE, Ledger
 from relbot.model.plan import Plan
-from relbot.model.runtime import SETTINGS_PROJECT
 from relbot.presentation.notes.commands import public_relbot, reachable_relbot
 from relbot.presentation.notes.release import ReleaseContext, render_notes
 from relbot.publish import assets, history, intake, private_index, runtime_release, wheels
@@ -65,12 +64,10 @@ def _publish(
     metadata = wheels.check_wheels(dist, manifest)
     ledger = Ledger.from_tags(store.tags())
     context = _release_context(plan, ledger, store, config, root)
-    files = [dist / file.name for file in manifest.artifacts] + [
-        dist / file.name for file in manifest.support
-    ]
+    files = [dist / file.name for file in manifest.own_files]
     if _leaves_variables_behind(manifest, context.last_revision):
         empty = settings_wheel.write(plan, scratch)
-        manifest = manifest.model_copy(update={"support": (*manifest.support, empty)})
+        manifest = manifest.model_copy(update={"packages": (*manifest.packages, empty)})
         files.append(scratch / empty.name)
     build = as_build(manifest, store)
     notes = render_notes(manifest, build, context)
@@ -124,11 +121,7 @@ def _release_context(
 
 def _leaves_variables_behind(manifest: Manifest, last: Manifest | None) -> bool:
     """Whether the last revision's settings wheel would stay in force: pip removes only what it replaces."""
-
-    def has_settings(one: Manifest) -> bool:
-        return any(package.project == SETTINGS_PROJECT for package in one.support)
-
-    return last is not None and has_settings(last) and not has_settings(manifest)
+    return last is not None and bool(last.with_role("settings")) and not manifest.with_role("settings")
 
 
 def _among_published(draft: NewRelease, manifest: Manifest, ledger: Ledger, store: Store) -> NewRelease:

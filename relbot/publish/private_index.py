@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from relbot import console, disk, net, text
 from relbot.errors import CheckError, RemoteError, UsageError
-from relbot.model.catalogue import Wheel
+from relbot.model.packages import Package
 from relbot.publish.wheels import twine
 from relbot.stores.base import Store
 from relbot.stores.builds import read_build
@@ -47,27 +47,30 @@ def catch_up(store: Store, tag: str, url: str, folders: Sequence[Path] = ()) -> 
     """
     login, build = check_settings(url), read_build(store, tag)
     # What torch requires goes first. AMD's own packages stay with AMD's index.
-    runtime = build.runtime if build.runtime and build.runtime.kind == "wheel" else None
-    wanted = [(runtime.tag, wheel) for wheel in runtime.packages] if runtime else []
-    for release, wheel in [*wanted, *((tag, wheel) for wheel in (*build.support, *build.wheels))]:
+    own = [package for package in build.with_role("rocm", "settings", "kernels") if package.is_own]
+    for wheel in [*own, *build.with_role("main", "extra")]:
         if not _is_there(url, wheel, login):
             with tempfile.TemporaryDirectory(prefix="relbot-index-") as scratch:
-                _send(url, _at_hand(wheel, folders) or _fetched(wheel, store, release, Path(scratch)))
+                _send(
+                    url,
+                    _at_hand(wheel, folders)
+                    or _fetched(wheel, store, wheel.release if wheel.is_rocm else tag, Path(scratch)),
+                )
 
 
-def _at_hand(wheel: Wheel, folders: Sequence[Path]) -> Path | None:
+def _at_hand(wheel: Package, folders: Sequence[Path]) -> Path | None:
     paths = (folder / wheel.name for folder in folders)
     return next((path for path in paths if path.is_file() and disk.sha256(path) == wheel.sha256), None)
 
 
-def _fetched(wheel: Wheel, store: Store, tag: str, folder: Path) -> Path:
+def _fetched(wheel: Package, store: Store, tag: str, folder: Path) -> Path:
     store.save_asset(tag, wheel.name, folder / wheel.name)
     if path := _at_hand(wheel, [folder]):
         return path
     raise CheckError(f"{wheel.name} of {tag} is not the file in its manifest.", "Restore the release's file.")
 
 
-def _is_there(url: str, wheel: Wheel, login: tuple[str, str]) -> bool:
+def _is_there(url: str, wheel: Package, login: tuple[str, str]) -> bool:
     """Whether the index lists the wheel.
 
     Looking first saves sending gigabytes again, and some servers would overwrite the file.

@@ -13,9 +13,9 @@ from relbot.errors import CheckError
 from relbot.inspection import metadata
 from relbot.inspection.archive import open_archive
 from relbot.inspection.findings import UnreadableError
-from relbot.model.manifest import Artifact, Manifest
+from relbot.model.manifest import Manifest
+from relbot.model.packages import SETTINGS_PROJECT, Package
 from relbot.model.plan import Plan
-from relbot.model.runtime import SETTINGS_PROJECT, Package
 from relbot.publish import packages
 from relbot.publish.intake import REBUILD, refuse
 
@@ -29,8 +29,7 @@ def check_wheels(dist: Path, manifest: Manifest) -> dict[str, bytes]:
     )
     refuse("The wheels are not the planned ones", names)
     contents = {wheel.name: _read_metadata(dist / wheel.name, wheel, manifest) for wheel in manifest.wheels}
-    packed = manifest.runtime.packages if manifest.runtime and manifest.runtime.kind == "wheel" else ()
-    own = [package for package in (*manifest.support, *packed) if not package.url]
+    own = [package for package in manifest.local_files if package.is_own and package not in manifest.wheels]
     for package in own:
         _read_metadata(dist / package.name, package, manifest)
     _twine_check([dist / name for name in (*contents, *(package.name for package in own))])
@@ -43,7 +42,7 @@ def twine(arguments: Sequence[str | Path], env: Mapping[str, str], timeout: floa
     return process.run(command, env={**env, "COLUMNS": "10000", "PYTHONUTF8": "1"}, timeout=timeout)
 
 
-def _name_faults(wheel: Artifact, plan: Plan) -> Iterator[str]:
+def _name_faults(wheel: Package, plan: Plan) -> Iterator[str]:
     try:
         name, version, build, tags = parse_wheel_filename(wheel.name)
     except ValueError as problem:
@@ -69,7 +68,7 @@ def _name_faults(wheel: Artifact, plan: Plan) -> Iterator[str]:
         yield f"the plan attaches the published {project.reuse.name} again, byte for byte"
 
 
-def _read_metadata(path: Path, wheel: Artifact | Package, manifest: Manifest) -> bytes:
+def _read_metadata(path: Path, wheel: Package, manifest: Manifest) -> bytes:
     """Returns a wheel's METADATA, if that agrees with its name and the manifest."""
     try:
         with open_archive(path) as archive:
@@ -83,7 +82,7 @@ def _read_metadata(path: Path, wheel: Artifact | Package, manifest: Manifest) ->
         raise CheckError(f"{path.name} is not a whole wheel: {problem}.", REBUILD) from None
     faults += [f"it would install {one.name} from {one.url}" for one in identity.requires if one.url]
     stated, python = identity.requires_python.strip(), manifest.plan.key.python
-    if isinstance(wheel, Package):
+    if wheel not in manifest.wheels:
         faults += [f"it requires {one}, and should need nothing" for one in identity.requires]
     else:
         faults += packages.unmet_requirements(identity.project, identity.requires, manifest)

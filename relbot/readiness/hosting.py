@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from relbot.config.targets import BuildTarget
 from relbot.errors import RemoteError
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
-from relbot.planning.targets import BuildTarget
 from relbot.readiness.findings import Repair, SetupFinding
 from relbot.stores.github.faults import ApiError
 from relbot.stores.github.settings import GitHubSettings

@@ -2,25 +2,23 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from relbot.config.targets import BuildTarget
 from relbot.errors import RemoteError
 from relbot.planning.matrix import MatrixRow
-from relbot.planning.targets import BuildTarget
-from relbot.planning.toolchains import known_shortfall
 from relbot.readiness.findings import SetupFinding, Severity
 from relbot.recipes.catalogue import Recipes
+from relbot.rocm import routes
 
 _UNBUILDABLE = "target-unsupported"
 
 
 def examine(targets: Sequence[BuildTarget], catalogue: Recipes) -> list[SetupFinding]:
     """What the recipes know, with no network. A runner's own ROCm may not be AMD's, so it gets a warning."""
-    found = [
-        SetupFinding(
-            "rocm-cannot-serve-gpu", *shortfall, "error" if target.settings.toolchain == "pip" else "warning"
-        )
-        for target in targets
-        if (shortfall := known_shortfall(target, catalogue))
-    ]
+    found = []
+    for target in targets:
+        if lacking := routes.named(target.route).shortfall(target, catalogue):
+            severity: Severity = "error" if lacking.stops_build == "certain" else "warning"
+            found.append(SetupFinding("rocm-cannot-serve-gpu", lacking.cause, lacking.fix, severity))
     return list(dict.fromkeys(found))
 
 

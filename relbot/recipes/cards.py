@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 
-from relbot import console, text
+from relbot import text
 from relbot.errors import UsageError
 from relbot.model.names import BACKENDS_WITHOUT_ROCM
 from relbot.model.recipe import Evidence
@@ -78,12 +78,6 @@ class CardIndex:
             return match.archs[0]
         shown = text.shorten(text.one_line(name), 60)
         if match.verdict == "ambiguous":
-            if listed := [arch for arch in match.archs if name in self._names.get(arch, ())]:
-                # A recipe's own spelling may stand in a config, which must keep its meaning.
-                console.warn(
-                    f"'{name}' is taken for {listed[0]}, but can be {self._listed(match.archs, ' or ')}."
-                )
-                return listed[0]
             raise UsageError(f"'{shown}' fits several GPUs.", f"Name one of: {self._listed(match.archs)}.")
         why = self.table.verdicts[match.verdict]
         if match.verdict == "unserved":

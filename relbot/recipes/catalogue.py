@@ -35,25 +35,22 @@ class Recipes:
         """The GPUs, oldest first; `cpu` and `vulkan` are not among them."""
         return [gpu for gpu in self._gpus.values() if gpu.arch not in BACKENDS_WITHOUT_ROCM]
 
-    def default_rocm(self, archs: Sequence[str], toolchain: str = "system") -> str | None:
-        """The ROCm of a target that names none: the newest of its GPUs' defaults."""
-        defaults = []
-        for arch in self.archs(archs):
-            files = [source.content for source in reversed(self._library.chain(arch))]
-            sdks = [file.default_sdk for file in files] if toolchain == "pip" else []
-            defaults += [each for each in (*sdks, *(file.default_rocm for file in files)) if each][:1]
-        return max(defaults, key=Version, default=None)
+    def recommended(self, archs: Sequence[str], toolchain: str | None = None) -> Recommendation | None:
+        """The keys with which these GPUs work in one wheel, for any toolchain or for the one named.
 
-    def recommended(self, archs: Sequence[str]) -> Recommendation | None:
-        """The toolchain and ROCm with which these GPUs work in one wheel; None for `cpu` and `vulkan`.
-
-        A GPU that the pip SDK cannot serve decides for all. Otherwise the newest SDK has every GPU's code.
+        A GPU that needs a ROCm on the runner decides for all. Otherwise the newest has every GPU's code.
+        There is none for `cpu` and `vulkan`.
         """
         found = []
         for arch in self.archs(archs):
-            files = [source.content for source in reversed(self._library.chain(arch))]
-            found += [file.recommended for file in files if file.recommended][:1]
-        return max(found, key=lambda each: (each.toolchain != "pip", Version(each.rocm)), default=None)
+            nearest_first = [
+                recommendation
+                for source in reversed(self._library.chain(arch))
+                for recommendation in source.content.recommended
+                if toolchain in (None, recommendation.toolchain)
+            ]
+            found += nearest_first[:1]
+        return max(found, key=lambda each: (each.toolchain == "system", Version(each.rocm)), default=None)
 
     def extra(self, name: str) -> Extra:
         if name not in self._library.extras:

@@ -22,7 +22,7 @@ def as_data(recipe: Recipe, query: Query, rules: Sequence[Rule]) -> dict[str, An
         "rocm": query.rocm,
         "os": query.os,
         "toolchain": query.toolchain,
-        "runtime": query.users_rocm,
+        "runtime": query.runtime,
         "projects": {name: project.to_data() for name, project in recipe.projects.items()},
         **recipe.advice.to_data(),
         "reroutes": [one.to_data() for one in recipe.advice.reroutes if not one.refuses],

@@ -15,9 +15,4 @@ class Query:
     extras: Sequence[str] = ()
     drop_rules: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)  # for torch's build, over the recipe's
-    runtime: str = "system"  # the target's key, which the pip SDK ignores
-
-    @property
-    def users_rocm(self) -> str:
-        """What a rule's `runtime` is compared with: where the downloader's ROCm comes from."""
-        return "sdk" if self.toolchain == "pip" else self.runtime
+    runtime: str = "system"  # this and `toolchain` are what the route gives a rule to compare

@@ -7,15 +7,18 @@ from packaging.specifiers import SpecifierSet
 from pydantic import BeforeValidator, Field, model_validator
 
 from relbot.errors import suggest
+from relbot.model import migrations
 from relbot.model.names import TORCH, OperatingSystem
 from relbot.model.operators import is_core
-from relbot.model.plan import RuntimeKind, ToolchainKind
 from relbot.model.recipe import Evidence
 from relbot.model.reroutes import Calls, Remedy, Reroute
 from relbot.recipes import values
 from relbot.recipes.values import Arch, Name, Prose, Range, RelativePath, Value, Variable
 from relbot.startup.shipped import siblings
 from relbot.yamlfile import Lower, OneOrMore, Section
+
+ToolchainKind = Literal["system", "container", "pip"]
+RuleId = Annotated[Name, BeforeValidator(migrations.rule_id)]
 
 
 class Condition(Section):
@@ -107,7 +110,7 @@ def _named(value: object) -> object:
 
 
 class Rule(Section):
-    id: Name
+    id: RuleId
     project: Annotated[OneOrMore[Name], Field(min_length=1)] = (TORCH,)
     when: Condition = Field(default_factory=Condition)
     evidence: Annotated[Evidence, Lower] = "inferred"
@@ -180,11 +183,11 @@ class Extra(Section):
 
 
 class Recommendation(Section):
-    """The target keys with which a GPU works. `relbot init` writes them."""
+    """The target keys with which a GPU works. A target that says nothing about ROCm gets them."""
 
     toolchain: Annotated[ToolchainKind, Lower]
     rocm: values.Rocm
-    runtime: Annotated[RuntimeKind, Lower] = "system"
+    runtime: Annotated[Literal["system", "wheel"], Lower] = "system"
     advice: Prose = ""  # what the maintainer must still do, where these keys are not enough
 
     @property
@@ -204,10 +207,13 @@ class RecipeFile(Section):
     amends: OneOrMore[Name] = ()
     gpus: Annotated[dict[Arch, GpuEntry], BeforeValidator(_or_empty)] = {}
     extras: dict[Name, Extra] = {}
-    default_rocm: values.Rocm | None = None
-    default_sdk: values.Rocm | None = None
-    recommended: Recommendation | None = None
+    recommended: OneOrMore[Recommendation] = ()  # the first is the default
     separators: dict[Variable, Value] = {}
     settle: dict[Variable, Value] = {}
-    drop: OneOrMore[Name] = ()
+    drop: OneOrMore[RuleId] = ()
     rules: OneOrMore[Rule] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, data: object) -> object:
+        return migrations.recipe(data)

@@ -62,7 +62,7 @@ def _holds(when: Condition, query: Query, arch: str) -> bool:
         (when.arch, arch),
         (when.os, query.os),
         (when.toolchain, query.toolchain),
-        (when.runtime, query.users_rocm),
+        (when.runtime, query.runtime),
     )
     ranges = ((when.torch, query.torch), (when.rocm, query.rocm), (when.python, query.python))
     return all(not allowed or value in allowed for allowed, value in choices) and all(

@@ -18,14 +18,14 @@ _FIND_ENVIRONMENT = 'export CMAKE_PREFIX_PATH="${VIRTUAL_ENV:-${CONDA_PREFIX:-}}
 _PLACEHOLDER = re.compile("(" + "|".join(map(re.escape, _EXPANSIONS)) + ")")
 
 
-def exports(recipe: Recipe, rocm_path: str | None, toolchain: str) -> str:
+def exports(recipe: Recipe, rocm_path: str) -> str:
+    """Writes the exports. `rocm_path` is a word of the shell, quoted already."""
     lines = [_FIND_ENVIRONMENT]
     if recipe.archs[0] not in BACKENDS_WITHOUT_ROCM:
         # With ROCM_PATH unset, torch that finds no ROCm builds for the CPU and says nothing.
-        found = '"$(rocm-sdk path --root)"' if toolchain == "pip" else '"${ROCM_PATH:-/opt/rocm}"'
         lines += [
             "unset HSA_OVERRIDE_GFX_VERSION",
-            f"export ROCM_PATH={shlex.quote(rocm_path) if rocm_path else found}",
+            f"export ROCM_PATH={rocm_path}",
         ]
     exported: dict[str, str] = {}
     for name, project in recipe.projects.items():

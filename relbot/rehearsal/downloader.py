@@ -28,7 +28,7 @@ def install_and_compute(index: str, manifest: Manifest, python: Path, scratch: P
     installer.create(venv, python)
     installer.install(venv, ["pip"])
     pins = [f"{wheel.project}=={wheel.version}" for wheel in manifest.wheels]
-    pins += [f"{package.project}=={package.version}" for package in manifest.support]
+    pins += [f"{package.project}=={package.version}" for package in manifest.with_role("settings", "kernels")]
     install = ["pip", "install", "--index-url", index, *pins]
     console.log("$ " + " ".join(install))
     # With none of the machine's settings, pip has no other place to find a torch.

@@ -98,5 +98,5 @@ def _release(target: RehearsalTarget, recipes: Recipes, store: FolderStore, scra
 
 def _copy_build(store: FolderStore, manifest: Manifest, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    for name in (*(artifact.name for artifact in manifest.artifacts), MANIFEST_FILE):
+    for name in (*(file.name for file in manifest.local_files), MANIFEST_FILE):
         (out / name).write_bytes(store.read_asset(str(manifest.plan.tag), name))

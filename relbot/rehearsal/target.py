@@ -7,12 +7,12 @@ from pathlib import Path
 
 from relbot import host, process
 from relbot.building import environment
-from relbot.building.toolchain.discovery import with_rocm
 from relbot.machine.rocm import Rocm, find_installations
 from relbot.model.names import BACKENDS_WITHOUT_ROCM
 from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.rehearsal.miniature import THIS_PYTHON, TORCH_VERSION
+from relbot.rocm.toolchain import with_rocm
 
 # The runtime's API is all that the trial needs, and takes a fraction of the time of hip_runtime.h.
 _TRIAL = "#include <hip/hip_runtime_api.h>\n__attribute__((global)) void kernel() {}\n"

@@ -1,27 +1,14 @@
 """Issues about anything but a failing build. One that a person has closed is never opened again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from relbot import console
 from relbot.model.markers import NoticeMarker
+from relbot.model.notice import Notice
 from relbot.reporting.issues import IssueWriter
 from relbot.stores.base import Issue, IssuesDisabledError
-
-
-@dataclass(frozen=True)
-class Notice:
-    id: str
-    title: str
-    body: str
-    early: bool = False  # it holds, but not yet for long enough to open an issue
-    recurs: bool = True  # whether it can hold again after it was resolved
-
-    @classmethod
-    def undecided(cls, name: str) -> "Notice":
-        """Neither opens the notice of this id nor lets it be closed."""
-        return cls(name, "", "", early=True)
 
 
 class Noticeboard:

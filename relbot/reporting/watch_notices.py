@@ -10,15 +10,15 @@ from relbot import text
 from relbot.errors import RelbotError, RemoteError
 from relbot.model.catalogue import Catalogue
 from relbot.model.names import WATCH_WORKFLOW, ReleaseTag
+from relbot.model.notice import Notice
 from relbot.model.release_markers import ReleaseMarker
-from relbot.model.runtime_release import RUNTIME_FILE
+from relbot.model.runtime import RUNTIME_FILE
 from relbot.net import NotFoundError
 from relbot.planning import schedule
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.planning.wanted import targets_of
 from relbot.reporting.failures import builds_of
 from relbot.reporting.issue_text import retry_command
-from relbot.reporting.notices import Notice
 from relbot.stores.base import Schedule, Store
 from relbot.upstream import git
 

@@ -1,1 +1,1 @@
-"""The ROCm that the wheels run on: what it can do for a card, and how it reaches a downloader."""
+"""ROCm's routes: where a build gets a ROCm that has the card, and how that reaches a downloader."""

@@ -1,28 +1,25 @@
-"""Reads and writes archives of rocBLAS's kernel files, and lays one out beside a ROCm's own files."""
+"""Unpacks an archive of rocBLAS's kernel files that a target or a recipe names."""
 
 import gzip
 import lzma
-import re
-import secrets
 import shutil
 import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from relbot.errors import CheckError, UsageError
+from relbot.errors import CheckError
 from relbot.rocm import kernels
 from relbot.zips import open_zip
 
 MAX_BYTES = 4 << 30
 MAX_FILES = 20_000
 
-_MARKER = ".relbot-kernels"  # tells a folder that `assemble` may replace
 _REMEDY = "Use a .tar.gz or .zip of rocBLAS's kernel files (TensileLibrary*, Kernels.so*) and nothing else."
 _UNREADABLE = (
     tarfile.TarError,
@@ -33,7 +30,6 @@ _UNREADABLE = (
     lzma.LZMAError,
     gzip.BadGzipFile,
 )
-_INDEX = re.compile(rf"TensileLibrary_(?:lazy_)?({kernels.GPU_NAME.pattern})\..*")
 
 
 @dataclass(frozen=True)
@@ -78,49 +74,6 @@ def unpack(archive: Path, folder: Path) -> None:
         raise CheckError(f"{archive.name} holds no files.", _REMEDY)
 
 
-def pack(files: Mapping[str, Path], target: Path) -> Path:
-    """Writes a .tar.gz with no owner or time, so that the same kernels give the same bytes."""
-    with (
-        target.open("wb") as raw,
-        gzip.GzipFile("", "wb", 6, raw, mtime=0) as compressed,
-        tarfile.open(fileobj=compressed, mode="w") as archive,
-    ):
-        for name, path in sorted(files.items()):
-            member = tarfile.TarInfo(name)
-            member.size = path.stat().st_size
-            with path.open("rb") as content:
-                archive.addfile(member, content)
-    return target
-
-
-def assemble(archive: Path, system_folder: Path | None, target: Path) -> Path:
-    """Makes `target` a folder for ROCBLAS_TENSILE_LIBPATH, for a release that has no kernels wheel.
-
-    The variable replaces the system's folder, so that is linked in for every other GPU. The archive's
-    files go into a subfolder for each of its GPUs, where they cannot hide the system's fallback tables.
-    """
-    if target.exists() and not (target / _MARKER).exists() and (target.is_file() or any(target.iterdir())):
-        raise UsageError(f"{target} exists, and relbot did not make it.", "Move it away.")
-    staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
-    unpacked, laid_out = staging / "unpacked", staging / "laid-out"
-    system_folder = system_folder and system_folder.absolute()
-    try:
-        unpack(archive, unpacked)
-        laid_out.mkdir()
-        for gpu in {match[1] for path in unpacked.rglob("*") if (match := _INDEX.fullmatch(path.name))}:
-            copy_for(gpu, unpacked, system_folder, laid_out / gpu)
-        for original in system_folder.iterdir() if system_folder else ():
-            if original.name != _MARKER and not (laid_out / original.name).exists():
-                _link(original, laid_out / original.name)
-        (laid_out / _MARKER).touch()
-        if target.exists():
-            shutil.rmtree(target)
-        laid_out.rename(target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-    return target
-
-
 def copy_for(gpu: str, unpacked: Path, system_folder: Path | None, target: Path) -> None:
     """Copies all of an unpacked archive but other GPUs' files, since its maker knows what rocBLAS loads.
 
@@ -157,10 +110,3 @@ def _destination(name: str, archive: Path, folder: Path) -> Path:
     if path.anchor or ".." in path.parts or not path.name or PureWindowsPath(path.name).anchor:
         raise CheckError(f"{archive.name} names '{name}', which leads outside its folder.", _REMEDY)
     return folder / (path.parent.name if kernels.GPU_NAME.fullmatch(path.parent.name) else "") / path.name
-
-
-def _link(original: Path, link: Path) -> None:
-    try:
-        link.symlink_to(original, target_is_directory=original.is_dir())
-    except OSError:  # Windows lets few users make links
-        (shutil.copytree if original.is_dir() else shutil.copyfile)(original, link)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relbot import disk, wheelfile
+from relbot.model.packages import KERNELS_PROJECT
 from relbot.model.plan import Plan
-from relbot.model.runtime import KERNELS_PROJECT
 from relbot.rocm import kernels
 from relbot.startup.settings_wheel import startup_files
 

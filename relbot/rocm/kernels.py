@@ -15,9 +15,8 @@ import msgpack
 from relbot.inspection import code_objects
 from relbot.inspection.findings import UnreadableError
 from relbot.inspection.knowledge import knowledge
-from relbot.model.receipt import KERNELS_VARIABLE
 
-VARIABLE = KERNELS_VARIABLE
+VARIABLE = "ROCBLAS_TENSILE_LIBPATH"
 GPU_NAME = re.compile(r"gfx[0-9a-f]+")
 
 FOLDER_PATTERNS = (

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from relbot import wheelfile
 from relbot.model.names import TORCH
+from relbot.model.packages import SETTINGS_PROJECT, Package
 from relbot.model.plan import Plan
-from relbot.model.runtime import SETTINGS_PROJECT, Package
 
 _MODULE = "relbot_settings"
 # pip never removes a package that a newer release no longer lists, so a leftover must switch itself off.
@@ -36,7 +36,7 @@ def write(plan: Plan, folder: Path) -> Package:
     digest = hashlib.sha256(b"".join([str(plan.key).encode(), *files.values()])).hexdigest()
     version = f"1+h{digest[:12]}"
     summary = f"The run-time variables of {plan.key.title}"
-    return Package.of(wheelfile.create(folder, SETTINGS_PROJECT, version, summary, files))
+    return Package.of(wheelfile.create(folder, SETTINGS_PROJECT, version, summary, files), "settings")
 
 
 def startup_files(module: str, plan: Plan, expressions: Mapping[str, str]) -> dict[str, bytes]:

@@ -11,9 +11,10 @@ from packaging.version import InvalidVersion, Version
 from relbot import text
 from relbot.errors import CheckError, RemoteError, UsageError
 from relbot.model import release_markers
-from relbot.model.catalogue import Build, Wheel
+from relbot.model.catalogue import Build
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, TORCH, YANKED_SUFFIX, Ledger, ReleaseTag
+from relbot.model.packages import Package
 from relbot.net import NotFoundError
 from relbot.stores.base import Store
 
@@ -55,7 +56,7 @@ def read_build(store: Store, tag: str, address: Callable[[str], str] = str) -> B
         raise UnreadableReleaseError(f"Its {MANIFEST_FILE} describes {build.tag}.")
     if build.rehearsal and not store.rehearsal:
         raise UnreadableReleaseError("It is a rehearsal, and this store holds real builds.")
-    if not build.main_wheels:
+    if not build.with_role("main"):
         raise UnreadableReleaseError(f"Its {MANIFEST_FILE} lists no wheels.")
     return build
 
@@ -63,14 +64,16 @@ def read_build(store: Store, tag: str, address: Callable[[str], str] = str) -> B
 def with_sidecars(store: Store, build: Build) -> Build:
     """Adds the hashes of the wheels' metadata files. Installers abort on one that is promised and missing."""
 
-    def hashed(wheel: Wheel) -> Wheel:
+    def hashed(wheel: Package) -> Package:
+        if wheel.role not in ("main", "extra"):
+            return wheel
         try:
             content = store.read_asset(build.tag, f"{wheel.name}.metadata")
         except NotFoundError:
             return wheel
         return wheel.model_copy(update={"metadata_sha256": hashlib.sha256(content).hexdigest()})
 
-    return build.model_copy(update={"wheels": tuple(map(hashed, build.wheels))})
+    return build.model_copy(update={"packages": tuple(map(hashed, build.packages))})
 
 
 def with_later_notes(store: Store, build: Build, marks: Sequence[str]) -> Build:
@@ -118,6 +121,6 @@ def releases_with(version: Version, ledger: Ledger, read: Callable[[ReleaseTag],
         ):
             continue
         with suppress(UnreadableReleaseError):
-            if any(w.project == TORCH and Version(w.version) == version for w in read(tag).wheels):
+            if any(w.project == TORCH and Version(w.version) == version for w in read(tag).with_role("main")):
                 found.append(tag)
     return found

@@ -3,18 +3,9 @@
 from pathlib import Path
 from urllib.parse import unquote
 
-from relbot import net
 from relbot.errors import UsageError
-from relbot.model.recipe import Download
-from relbot.model.runtime import Package
-from relbot.net import FetchPrivate as FetchPrivate
 from relbot.stores.base import Store
 from relbot.stores.opening import open_store
-
-
-def download(file: Download | Package, target: Path, fetch_private: FetchPrivate | None) -> Path:
-    """Leaves a published file at `target`, checked against its hash."""
-    return net.download(file.url, target, file.sha256, fetch_private=fetch_private)
 
 
 def fetch_from_store(store: Store, url: str, target: Path) -> bool:

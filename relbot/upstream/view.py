@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from packaging.version import Version
 
-from relbot.model.names import MAIN_PROJECTS, OperatingSystem
-from relbot.upstream import git, images, rocm, sdk_index
+from relbot.model.names import MAIN_PROJECTS
+from relbot.upstream import git, rocm
 from relbot.upstream.pairing import Pairing
 from relbot.upstream.project import ProjectRefs, read_project
 from relbot.upstream.table import rocm_previews
@@ -22,8 +22,6 @@ class UpstreamView:
         self,
         repositories: Mapping[str, str],
         rocm_repositories: Sequence[str],
-        sdk_indexes: Sequence[str],
-        nightly_indexes: Sequence[str],
         pairing: Pairing,
         root: Path,
     ) -> None:
@@ -31,16 +29,12 @@ class UpstreamView:
         self._root = root
         self._repositories = repositories
         self._rocm_repositories = rocm_repositories
-        self._sdk_indexes = sdk_indexes
-        self._nightly_indexes = nightly_indexes
         self._reads: dict[Hashable, Future[Any]] = {}
 
     def locate(self, repository: str) -> str:
         return git.locate(repository, self._root)
 
-    def prefetch(self, *, with_rocm: bool) -> None:
-        for url in self._rocm_repositories if with_rocm else ():
-            self._start(rocm.read_versions, self.locate(url))
+    def prefetch(self) -> None:
         for name in MAIN_PROJECTS:
             self._start(read_project, self.locate(self._repositories[name]))
 
@@ -58,14 +52,9 @@ class UpstreamView:
         previews = rocm_previews()
         return sorted(versions, key=lambda version: (version not in previews, version), reverse=True)
 
-    def sdk_indexes(self, *, nightly: bool) -> Sequence[str]:
-        return self._nightly_indexes if nightly else self._sdk_indexes
-
-    def sdk_files(self, index: str, project: str, os: OperatingSystem) -> dict[Version, sdk_index.ListedFile]:
-        return self._start(sdk_index.list_files, index, project, os).result()
-
-    def image_exists(self, image: str) -> bool:
-        return self._start(images.exists, image).result()
+    def read_once(self, read: Callable[..., T], *arguments: Hashable) -> T:
+        """Reads another source, such as an index of ROCm's packages."""
+        return self._start(read, *arguments).result()
 
     def _start(self, read: Callable[..., T], *arguments: Hashable) -> Future[T]:
         if (read, arguments) not in self._reads:

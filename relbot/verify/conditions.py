@@ -47,7 +47,7 @@ def find_gpu(plan: Plan) -> gpus.Gpu | None:
 def find_rocm(manifest: Manifest) -> Rocm | None:
     """The machine's ROCm of the plan's series. None if the wheels need none, or bring their own."""
     plan = manifest.plan
-    if plan.key.rocm is None or manifest.runtime or plan.toolchain.kind == "pip":
+    if plan.key.rocm is None or manifest.shipped_rocm:
         return None
     found = find_installations(Path(plan.toolchain.rocm_path) if plan.toolchain.rocm_path else None)
     if fitting := [rocm for rocm in found if rocm.series == plan.key.rocm]:

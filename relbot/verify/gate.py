@@ -1,11 +1,8 @@
 """What a build folder must pass before anything in it is installed."""
 
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from packaging.utils import canonicalize_name
 
 from relbot import disk
 from relbot.errors import CheckError, UsageError
@@ -14,15 +11,12 @@ from relbot.inspection.findings import InspectedWheel, Problem
 from relbot.inspection.wheels import inspect_wheels
 from relbot.model.checks import PARTIAL_COVERAGE
 from relbot.model.manifest import CheckResult, Manifest
-from relbot.model.names import MAIN_PROJECTS, TORCH
-from relbot.model.plan import Plan
+from relbot.model.names import TORCH
 from relbot.model.recipe import Download
+from relbot.rocm import kernel_wheel, kernels, routes
 from relbot.verify.judging import result
-from relbot.verify.packages import Packages, runtime_problems
+from relbot.verify.packages import Fetch, Packages, runtime_problems
 from relbot.verify.prober import Log
-
-_SDK = "rocm"
-_SDK_LOADER = "torch/_rocm_init.py"
 
 
 @dataclass(frozen=True)
@@ -31,6 +25,28 @@ class Admitted:
     extras: tuple[InspectedWheel, ...]
     rejected: dict[Path, str]  # extras, each with its first problem
     excused: tuple[CheckResult, ...]
+
+
+def check_completeness(manifest: Manifest, dist: Path) -> None:
+    """Refuses a build that lacks a package for something that its plan calls for."""
+    if missing := routes.missing_packages(manifest):
+        raise CheckError(f"{dist} lacks {' and '.join(missing)}.", "Run `relbot build` again.")
+
+
+def installed_kernels(manifest: Manifest, prefix: Path) -> Path | None:
+    """The folder of the release's rocBLAS kernels in the environment at `prefix`, if it ships any."""
+    shipped, planned = manifest.with_role("kernels"), manifest.plan.kernels
+    if not (shipped and planned):
+        return None
+    folder = next(prefix.glob(f"**/site-packages/{kernel_wheel.PACKAGE}/library"), None)
+    if not manifest.shipped_rocm:  # which may have the kernels of some of these GPUs itself
+        for arch in planned.archs:
+            if not kernels.has_kernels(folder, arch):
+                raise CheckError(
+                    f"{shipped[0].name} has no rocBLAS kernels for {arch}.",
+                    planned.where_to_get or f"It must hold TensileLibrary_lazy_{arch}.dat.",
+                )
+    return folder
 
 
 def check_hashes(manifest: Manifest, dist: Path) -> None:
@@ -53,15 +69,17 @@ def admit(manifest: Manifest, dist: Path, packages: Packages, log: Log) -> Admit
     )
     for note in inspection.notes:
         log(f"note: {note}")
-    extras = {dist / wheel.name for wheel in manifest.wheels if wheel.project not in MAIN_PROJECTS}
+    extras = {dist / wheel.name for wheel in manifest.with_role("extra")}
     found = [*inspection.problems, *runtime_problems(manifest, packages, inspection.files)]
     rejected = {p.wheel: p.message for p in reversed(found) if p.wheel and p.wheel in extras}
     problems = [problem for problem in found if problem.wheel not in extras]
     main = tuple(wheel for wheel in inspection.files if wheel.path not in extras)
     # Some of torch's source files are compiled for certain GPUs only, and a recipe can say so.
     excused = [p for p in problems if p.id == PARTIAL_COVERAGE.id and p.id in plan.advice.known_failures]
-    _refuse([*(problem for problem in problems if problem not in excused), *_undeclared_sdk(plan, main)])
-    _refuse(_missing_sdk_loader(plan, main))  # only now are the archives known to be sound
+    _refuse([problem for problem in problems if problem not in excused])
+    torch = next((wheel for wheel in main if wheel.project == TORCH), None)
+    # Only now are the archives known to be sound.
+    _refuse(list(routes.named(plan.toolchain.route).inspect(plan, torch, packages.own)))
     for wheel in main:
         log(f"{wheel.path.name}: GPU code: {', '.join(wheel.archs) or 'none'}")
     return Admitted(
@@ -75,15 +93,13 @@ def admit(manifest: Manifest, dist: Path, packages: Packages, log: Log) -> Admit
 
 
 def prebuilt_torch(
-    given: Download, chosen: Path | None, companions: Sequence[InspectedWheel], folder: Path
+    given: Download, chosen: Path | None, companions: Sequence[InspectedWheel], fetch: Fetch
 ) -> InspectedWheel:
     """Finds the torch that the companions were built against. It is not inspected, but must fit them."""
     if chosen is None:
         if not given.url:
             raise UsageError(f"These wheels were built against {given.name}.", "Name it with --torch-wheel.")
-        from relbot import net
-
-        path = net.download(given.url, folder / given.name, given.sha256)
+        path = fetch(given)
     elif chosen.is_file() and chosen.name == given.name and disk.sha256(chosen) == given.sha256:
         path = chosen
     else:
@@ -94,30 +110,6 @@ def prebuilt_torch(
     torch = InspectedWheel(path, metadata.read_identity(path))
     _refuse(list(matching.conflicts([torch, *companions])))
     return torch
-
-
-def _undeclared_sdk(plan: Plan, wheels: Sequence[InspectedWheel]) -> list[Problem]:
-    if plan.toolchain.kind != "pip" or plan.key.rocm is None:
-        return []
-    return [
-        Problem(
-            "undeclared-sdk", f"{wheel.path.name} is built on ROCm's pip SDK, but does not require {_SDK}."
-        )
-        for wheel in wheels
-        if wheel.identity and wheel.project == TORCH
-        if all(canonicalize_name(found.name) != _SDK for found in matching.applicable(wheel.identity))
-    ]
-
-
-def _missing_sdk_loader(plan: Plan, wheels: Sequence[InspectedWheel]) -> list[Problem]:
-    """Looks for the SDK's loader. Without it, torch finds the SDK only through the build's search paths."""
-    torch = next((wheel.path for wheel in wheels if wheel.project == TORCH), None)
-    if plan.toolchain.kind != "pip" or plan.key.rocm is None or torch is None:
-        return []
-    with zipfile.ZipFile(torch) as archive:
-        if _SDK_LOADER in archive.namelist():
-            return []
-    return [Problem("no-sdk-loader", f"{torch.name} is built on ROCm's pip SDK, but has no {_SDK_LOADER}.")]
 
 
 def _refuse(problems: Sequence[Problem]) -> None:

@@ -1,13 +1,12 @@
 """`verify`, from a build folder to the results in its manifest."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from packaging.utils import canonicalize_name
 
 from relbot import console, failure_file, host, text
 from relbot.errors import CheckError, UsageError, suggest
@@ -16,13 +15,13 @@ from relbot.machine.rocm import Rocm
 from relbot.model.checks import EXCUSABLE, GPU_USABLE, IMPORT, SHIPPED_RUNTIME, Check
 from relbot.model.manifest import Manifest, Verification
 from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE, BuildKey
-from relbot.model.runtime import KERNELS_PROJECT, SETTINGS_PROJECT, Package
+from relbot.net import FetchPrivate
 from relbot.rocm import gaps
-from relbot.stores.private_files import FetchPrivate
-from relbot.verify import conditions, gate, kernels, packages
+from relbot.verify import conditions, gate, packages
 from relbot.verify.prober import Log
 from relbot.verify.runner import Expectations, run_checks
 from relbot.verify.venv import Venv
+from relbot.workfolder.layout import WorkDir
 
 STEP = "verify"
 _FOLDER = "relbot-verify"  # inside the work folder
@@ -51,7 +50,9 @@ def verify(
     try:
         with _scratch(work_dir / _FOLDER) as scratch:
             venv = Venv(scratch, manifest.plan, partial(_log, dist))
-            fetch = partial(packages.download, work_dir=work_dir, folder=scratch, fetch_private=fetch_private)
+            fetch = partial(
+                packages.download, work=WorkDir(work_dir), folder=scratch, fetch_private=fetch_private
+            )
             manifest, verification = _verify(manifest, dist, venv, work_dir, torch_wheel, on_gpu, fetch)
         manifest = manifest.model_copy(update={"verification": verification})
         manifest.save(dist / MANIFEST_FILE)
@@ -70,44 +71,46 @@ def _verify(
     work_dir: Path,
     torch_wheel: Path | None,
     on_gpu: bool,
-    fetch: Callable[[Package], Path],
+    fetch: packages.Fetch,
 ) -> tuple[Manifest, Verification]:
     plan = manifest.plan
     excusable = EXCUSABLE | {own.id for own in plan.advice.gpu_checks}
     for name in sorted(plan.advice.known_failures.keys() - excusable):
         venv.log(f"warning: the known failure '{name}' names no check. {suggest(name, excusable)}")
     with _section(dist, "Inspect the wheels"):
+        gate.check_completeness(manifest, dist)
         gate.check_hashes(manifest, dist)
         beside = packages.gather(manifest, dist, fetch)
         admitted = gate.admit(manifest, dist, beside, venv.log)
         wheels = list(admitted.main)
         if given := plan.projects[0].prebuilt:
-            wheels.insert(0, gate.prebuilt_torch(given, torch_wheel, wheels, venv.folder))
+            wheels.insert(0, gate.prebuilt_torch(given, torch_wheel, wheels, fetch))
     gpu = conditions.find_gpu(plan) if on_gpu and plan.key.gpus else None
     rocm = conditions.find_rocm(manifest)
     env = conditions.variables(gpu, rocm, venv.folder / "home")
-    if not manifest.runtime:
-        attached = venv.folder / "kernels"
-        variable = kernels.unpack(manifest, dist, attached)
-        env |= {} if _ships(manifest, KERNELS_PROJECT) else variable  # that package sets it, as for a user
-        if rocm and on_gpu:
-            manifest = _with_gaps_of(rocm, manifest, attached if variable else None, venv.log)
     projects = [wheel.project for wheel in wheels]
     with _section(dist, "Install them in a clean environment"):
         venv.create(work_dir)
         venv.install(wheels, packages=beside.files, also=["numpy>=2"])
+    attached = gate.installed_kernels(manifest, venv.prefix)
+    if rocm and on_gpu:
+        manifest = _with_gaps_of(rocm, manifest, attached, venv.log)
     with _section(dist, "Run the checks"):
         verification = run_checks(
             venv.python,
             archs=plan.key.archs,
             gpu=on_gpu,
             env=env,
-            runtime_env={} if _ships(manifest, SETTINGS_PROJECT) else plan.advice.runtime_env,
+            runtime_env={},
             projects=projects,
             expect=_expectations(manifest, venv, work_dir),
             log=venv.log,
         )
-    rejected = admitted.rejected | _uninstallable(admitted, venv, [*projects, *_package_projects(manifest)])
+    rejected = admitted.rejected | _uninstallable(
+        admitted,
+        venv,
+        [*projects, *(package.project for package in manifest.with_role("rocm", "settings", "kernels"))],
+    )
     kept = [*admitted.main, *(wheel for wheel in admitted.extras if wheel.path not in rejected)]
     manifest = _without(manifest, rejected, work_dir / _FOLDER / "rejected", venv.log)
     return (
@@ -122,7 +125,7 @@ def _expectations(manifest: Manifest, venv: Venv, work_dir: Path) -> Expectation
         known_failures=advice.known_failures,
         library_gaps=manifest.library_gaps,
         scripts={Check(own.id, own.title, on_gpu=True): own.source for own in advice.gpu_checks},
-        variables=advice.runtime_env if _ships(manifest, SETTINGS_PROJECT) else (),
+        variables=advice.runtime_env,
         work_dir=work_dir,
         runtime_in=venv.prefix if manifest.runtime else None,
     )
@@ -137,14 +140,6 @@ def _with_gaps_of(rocm: Rocm, manifest: Manifest, attached_kernels: Path | None,
     for gap in new:
         log(f"note: on this runner, {gaps.describe(gap)}")
     return manifest.model_copy(update={"library_gaps": (*manifest.library_gaps, *new)})
-
-
-def _ships(manifest: Manifest, project: str) -> bool:
-    return project in _package_projects(manifest)
-
-
-def _package_projects(manifest: Manifest) -> list[str]:
-    return [canonicalize_name(package.project) for package in manifest.packages]
 
 
 def _uninstallable(admitted: gate.Admitted, venv: Venv, projects: list[str]) -> dict[Path, str]:
@@ -169,10 +164,8 @@ def _without(manifest: Manifest, rejected: Mapping[Path, str], folder: Path, log
         shutil.move(path, folder / path.name)
     reasons = {path.name: text.shorten(text.one_line(reason), 500) for path, reason in rejected.items()}
     failed = {wheel.project: reasons[wheel.name] for wheel in manifest.wheels if wheel.name in reasons}
-    artifacts = tuple(artifact for artifact in manifest.artifacts if artifact.name not in reasons)
-    return manifest.model_copy(
-        update={"artifacts": artifacts, "failed_extras": manifest.failed_extras | failed}
-    )
+    kept = tuple(package for package in manifest.packages if package.name not in reasons)
+    return manifest.model_copy(update={"packages": kept, "failed_extras": manifest.failed_extras | failed})
 
 
 def _refuse_if_blocked(verification: Verification, key: BuildKey) -> None:

@@ -10,12 +10,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from relbot import host
-from relbot.environments import pythons, sdk
+from relbot.environments import pythons
 from relbot.environments.installer import Installer
 from relbot.errors import CheckError
 from relbot.inspection.findings import InspectedWheel
+from relbot.model.packages import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT, is_amd_project
 from relbot.model.plan import Plan
-from relbot.model.runtime import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT
 from relbot.verify.prober import Log
 
 _NEVER_FROM_AN_INDEX = (RUNTIME_PROJECT, KERNELS_PROJECT, SETTINGS_PROJECT)
@@ -70,8 +70,8 @@ class Venv:
         """Installs what the wheels require, apart from them, so that no index can stand in for one."""
         own = {*map(canonicalize_name, present), *(wheel.project for wheel in wheels), *_NEVER_FROM_AN_INDEX}
         needed = [found for found in _unconditional(wheels) if canonicalize_name(found.name) not in own]
-        of_sdk = [str(found) for found in needed if sdk.is_part(found.name)]
-        others = [*(str(found) for found in needed if not sdk.is_part(found.name)), *also]
+        of_sdk = [str(found) for found in needed if is_amd_project(found.name)]
+        others = [*(str(found) for found in needed if not is_amd_project(found.name)), *also]
         self._say(
             self._installer.install(self.prefix, others, failure="Cannot install what the wheels require")
         )
@@ -79,7 +79,7 @@ class Venv:
             self._install_from_sdk_index(of_sdk)
 
     def _install_from_sdk_index(self, requirements: Sequence[str]) -> None:
-        """For what the manifest does not list: a given torch's parts, or the SDK of an earlier relbot."""
+        """Installs the parts of a prebuilt torch, which AMD ships in several packages."""
         index = self.plan.toolchain.index
         if not index:
             raise CheckError(

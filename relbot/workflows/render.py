@@ -48,7 +48,7 @@ def render_workflows(repository: Repository) -> dict[Path, str]:
         "uv_version": locked_uv(),
         "pythons": PYTHONS,
         "schedule": config.watch.schedule,
-        "containers": any(target.toolchain == "container" for target in config.targets),
+        "containers": any(target.in_container for target in config.targets),
         "in_container": containers,
         "windows": any(target.os == "windows" for target in config.targets),
         "pages": config.publish.pages,

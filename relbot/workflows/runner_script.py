@@ -5,9 +5,10 @@ from urllib.parse import quote
 
 from relbot import disk
 from relbot.config.loading import Repository
+from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
 from relbot.model.names import VULKAN
-from relbot.planning.targets import BuildTarget
+from relbot.rocm import routes
 from relbot.stores.github.location import Location
 from relbot.workflows import source, templates
 from relbot.workflows.render import PYTHONS, locked_uv, pinned_source
@@ -27,22 +28,30 @@ def render_script(
 ) -> str:
     """For a machine that builds `targets`. Without `labels` it gets those that the targets run on."""
     labels = labels or [label for target in targets for label in target.runs_on]
-    docker = any(target.settings.toolchain == "container" for target in targets)
-    vulkan = any(VULKAN in target.archs for target in targets)
+    packages, groups = [*_PACKAGES], ["render", "video"]
+    if any(target.in_container for target in targets):
+        packages.append("docker.io")
+        groups.append("docker")
+    if any(VULKAN in target.archs for target in targets):
+        packages += _FOR_VULKAN
     with_rocm = [target for target in targets if target.rocm]
     return templates.render(
         repository.data,
         "runner.sh.j2",
         location=location,
         labels=[label for label in dict.fromkeys(labels) if label.lower() not in _BUILT_IN_LABELS],
-        packages=[*_PACKAGES, *["docker.io"] * docker, *_FOR_VULKAN * vulkan],
-        groups=["render", "video", *["docker"] * docker],
+        packages=packages,
+        groups=groups,
         needs_gpu=any(target.settings.gpu_test for target in with_rocm),
-        own_rocms=sorted({str(each.rocm) for each in with_rocm if each.settings.toolchain == "system"}),
+        own_rocms=sorted({str(target.rocm) for target in with_rocm if _needs_own_rocm(target)}),
         uv_version=locked_uv(),
         pythons=PYTHONS,
         **_relbot_source(repository, location),
     )
+
+
+def _needs_own_rocm(target: BuildTarget) -> bool:
+    return routes.named(target.route).uses_runners_rocm and not target.in_container
 
 
 def _relbot_source(repository: Repository, location: Location) -> dict[str, object]:

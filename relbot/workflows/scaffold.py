@@ -10,24 +10,10 @@ from relbot.config.loading import CONFIG_PATH, Repository
 from relbot.config.schema import Config, Target
 from relbot.datafiles import BUNDLED, DataFiles
 from relbot.errors import UsageError
-from relbot.model.spelling import is_nightly
-from relbot.recipes.catalogue import Recipes
 from relbot.workflows import config_editing, files, source, templates
 from relbot.workflows.origin import Origin
 
 ISSUE_FORMS = Path(".github/ISSUE_TEMPLATE")  # relbot's own serve every repository
-
-
-def first_target(
-    catalogue: Recipes, archs: tuple[str, ...], pythons: Sequence[str], rocm: str | None
-) -> Target:
-    """A target with the toolchain that serves these GPUs, or with the runner's own `rocm` if one is given."""
-    target = Target(arch=archs, python=tuple(pythons))
-    if not (recommended := catalogue.recommended(archs)):
-        return target
-    if rocm:  # a nightly exists only in the pip SDK
-        return target.model_copy(update={"rocm": rocm, "toolchain": "pip" if is_nightly(rocm) else "system"})
-    return target.model_copy(update=recommended.model_dump(include={"toolchain", "runtime", "rocm"}))
 
 
 def create(root: Path, targets: Sequence[Target], origin: Origin) -> Repository:

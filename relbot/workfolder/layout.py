@@ -61,6 +61,11 @@ class WorkDir:
         return self.root / "sdk-cache"
 
     @property
+    def unpacked(self) -> Path:
+        """uv's cache for ROCm's packages. It links their files, so two environments take the room of one."""
+        return self.sdk_cache / "unpacked"
+
+    @property
     def rocm_shim(self) -> Path:
         return self.other_scratch or self.root / "shims/rocm"
 

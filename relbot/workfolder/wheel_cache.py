@@ -3,12 +3,12 @@
 import shutil
 from pathlib import Path
 
-from relbot import disk, host
+from relbot import disk, host, net
 from relbot.errors import CheckError, RemoteError, UsageError
 from relbot.model.manifest import StepCost
+from relbot.model.packages import Package
 from relbot.model.recipe import Download
-from relbot.stores import private_files
-from relbot.stores.private_files import FetchPrivate
+from relbot.net import FetchPrivate
 from relbot.workfolder.costs import read_cost
 from relbot.workfolder.layout import WorkDir
 
@@ -27,9 +27,17 @@ def keep(work: WorkDir, key: str, wheel: Path, cost: StepCost) -> Path:
     folder = work.wheels / key
     host.remove_tree(folder)
     disk.write_atomically(folder / "cost.json", cost.model_dump_json())
-    kept = Path(shutil.move(wheel, folder))
-    disk.write_atomically(folder / "sha256", disk.sha256(kept))
-    return kept
+    moved = Path(shutil.move(wheel, folder))
+    disk.write_atomically(folder / "sha256", disk.sha256(moved))
+    return moved
+
+
+def kept(work: WorkDir, file: Download | Package) -> Path | None:
+    """The work folder's own copy of a file that a build made or fetched, if it has the right bytes."""
+    for folder in (*work.wheels.glob("*"), *work.downloads.glob("*"), work.sdk_cache):
+        if (path := folder / file.name).is_file() and disk.sha256(path) == file.sha256:
+            return path
+    return None
 
 
 def published(work: WorkDir, download: Download, fetch_private: FetchPrivate | None) -> Path:
@@ -38,12 +46,11 @@ def published(work: WorkDir, download: Download, fetch_private: FetchPrivate | N
     It is never built again in its place: a published name must keep its bytes.
     """
     target = work.downloads / download.sha256[:24] / download.name
-    for local in [*(folder / download.name for folder in work.wheels.glob("*")), target]:
-        if local.is_file() and disk.sha256(local) == download.sha256:
-            local.parent.touch()
-            return local
+    if local := kept(work, download):
+        local.parent.touch()  # in use, so not to be pruned
+        return local
     try:
-        return private_files.download(download, target, fetch_private)
+        return net.download(download.url, target, download.sha256, fetch_private=fetch_private)
     except RemoteError as problem:
         raise RemoteError(
             f"Cannot get {download.name}. {problem.message}",

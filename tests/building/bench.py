@@ -53,7 +53,11 @@ class Bench:
 
     def plan(self, *projects, arch="cpu", rocm=None, python=THIS_PYTHON, torch="2.16.0", **fields):
         key = BuildKey(torch=torch, rocm=rocm, archs=tuple(arch.split(",")), python=python)
-        fields = {"gpu_test": False, "toolchain": Toolchain(rocm=rocm), **fields}
+        fields = {
+            "gpu_test": False,
+            "toolchain": Toolchain(route="system" if rocm else "none", rocm=rocm),
+            **fields,
+        }
         return Plan(key=key, revision=1, fingerprint="0" * 8, projects=projects, **fields)
 
     def arguments(self, plan, *options):
@@ -121,4 +125,4 @@ for arch in {knows}; do [ "$1" = "--offload-arch=$arch" ] && exit 0; done
 echo "clang: error: invalid target ID '${{1#*=}}'" >&2; exit 1
 """
     write(folder, {".info/version": version, "bin/hipcc": hipcc})
-    return Toolchain(rocm=version.rpartition(".")[0], rocm_path=str(folder))
+    return Toolchain(route="system", rocm=version.rpartition(".")[0], rocm_path=str(folder))

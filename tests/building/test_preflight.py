@@ -17,6 +17,7 @@ from relbot.errors import BuildError, MachineError, RemoteError, UsageError
 from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Kernels, Patch
 from relbot.recipes import inputs
+from relbot.rocm.toolchain import with_rocm
 from tests.building.bench import fake_rocm, write
 from tests.client.explain.samples import ids
 from tests.support.miniature import hip_rocm
@@ -125,7 +126,7 @@ def test_no_gpu_is_needed_when_the_test_runs_elsewhere(bench, monkeypatch):
 def test_a_container_target_uses_the_images_rocm_or_says_how_to_enter_it(bench, monkeypatch):
     monkeypatch.setenv("RELBOT_SYSROOT", str(bench.root / "image"))
     fake_rocm(bench.root / "image/opt/rocm")
-    image = Toolchain(kind="container", rocm="7.2", image="rocm/dev:7.2")
+    image = Toolchain(route="system", rocm="7.2", image="rocm/dev:7.2")
     plan = bench.plan(bench.project("torch"), arch="gfx906", rocm="7.2", toolchain=image)
     monkeypatch.setattr(host, "in_container", lambda: False)
     outside = bench.attempt(plan, "--dry-run")
@@ -141,7 +142,7 @@ def test_the_device_libraries_are_found_beside_a_clang_that_is_a_link(tmp_path):
     hipconfig = f"#!/bin/sh\necho {tmp_path}/bin\n"
     write(tmp_path, {"bin/hipconfig": hipconfig, "lib/llvm-17/bin/clang++": "", f"{libraries}/ocml.bc": ""})
     (tmp_path / "bin/clang++-17").symlink_to("../lib/llvm-17/bin/clang++")
-    tools = discovery.with_rocm({"PATH": "/usr/bin"}, SimpleNamespace(path=tmp_path))
+    tools = with_rocm({"PATH": "/usr/bin"}, SimpleNamespace(path=tmp_path))
     assert tools.env["HIP_DEVICE_LIB_PATH"] == str(tmp_path / libraries)
 
 

@@ -9,9 +9,9 @@ import zipfile
 
 import pytest
 
-from relbot.building.packaging import packed_runtime
 from relbot.inspection.reading import read_binary
 from relbot.model.recipe import Download
+from relbot.rocm import packed
 from tests.building.bench import built, fake_rocm, write
 from tests.support.tools import need_tool
 
@@ -59,7 +59,7 @@ def compile_library(folder, name, source, *flags):
 @pytest.fixture
 def plan(bench):
     rocm, system = bench.root / "machine/rocm", bench.root / "machine/lib"
-    toolchain = fake_rocm(rocm).model_copy(update={"runtime": "wheel"})
+    toolchain = fake_rocm(rocm).model_copy(update={"route": "packed"})
     write(rocm, {"share/doc/hip/LICENSE.txt": "The licence of HIP."})
     write(rocm / "share/miopen/db", dict.fromkeys(["gfx906_60.db", "gfx90a68.db", "index.txt"], "data"))
     compile_library(system, "libnuma.so.1", "int numa(void) { return 20; }")
@@ -151,7 +151,7 @@ def test_a_reused_torch_keeps_the_runtime_that_it_was_published_with(bench, plan
 
 
 def test_a_runtime_over_the_size_limit_stops_the_build_before_anything_compiles(bench, plan, monkeypatch):
-    monkeypatch.setattr(packed_runtime, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(packed, "MAX_FILE_BYTES", 1000)
     outcome = bench.attempt(plan)
     assert outcome.code == 4 and "GitHub takes no file over 2 GiB" in outcome.err
     assert not (bench.work / "src/torch/seen.json").exists() and not list(bench.out.glob("*.whl"))
@@ -173,7 +173,7 @@ def test_a_torch_that_needs_a_runtime_cannot_be_given(bench, plan):
     given = plan.projects[0].model_copy(
         update={"prebuilt": Download(name=torch.name, url="", sha256=torch.sha256)}
     )
-    toolchain = plan.toolchain.model_copy(update={"runtime": "system"})
+    toolchain = plan.toolchain.model_copy(update={"route": "system"})
     companions = {"projects": (given, bench.project("torchaudio")), "toolchain": toolchain}
     outcome = bench.attempt(plan.model_copy(update=companions), "--torch-wheel", wheel)
     assert outcome.code == 2 and "cannot be given with --torch-wheel" in outcome.err

@@ -2,14 +2,14 @@
 
 import pytest
 
-from relbot.building.toolchain import sdk_files
 from relbot.datafiles import DataFiles
 from relbot.errors import CheckError
+from relbot.model.packages import Package
 from relbot.model.plan import Toolchain
-from relbot.model.runtime import Package, Runtime
+from relbot.model.runtime import Runtime
 from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
-from relbot.rocm import sdk_copy
+from relbot.rocm.sdk import nightly_copy, sdk_files
 from tests.support.sdk import LICENCE, NIGHTLY, SdkIndex
 
 
@@ -20,10 +20,10 @@ def amd():
 
 
 def plan_for(bench, amd, arch, rocm, **fields):
-    query = Query(archs=(arch,), torch="2.16.0", python="3.12", rocm=rocm, toolchain="pip")
+    query = Query(archs=(arch,), torch="2.16.0", python="3.12", rocm=rocm, toolchain="pip", runtime="sdk")
     recipe = Recipes(DataFiles()).resolve(query).projects["torch"]
     torch = bench.project("torch", env=recipe.env, files=recipe.files)
-    toolchain = Toolchain(kind="pip", rocm=rocm, index=amd.url)
+    toolchain = Toolchain(route="sdk", rocm=rocm, index=amd.url)
     return bench.plan(torch, arch=arch, rocm=rocm[:4], toolchain=toolchain, **fields)
 
 
@@ -33,13 +33,7 @@ def projects(packages):
 
 def served_by(index, runtime):
     """The runtime as its release describes it."""
-
-    def at(packages):
-        return tuple(each.model_copy(update={"url": index.address_of(each.name)}) for each in packages)
-
-    return runtime.model_copy(
-        update={"packages": at(runtime.packages), "for_rebuilds": at(runtime.for_rebuilds)}
-    )
+    return runtime.served_at(lambda tag, name: index.address_of(name))
 
 
 def test_the_pip_sdk_is_installed_from_amds_index_alone_and_found_at_import(bench, amd, monkeypatch):
@@ -63,10 +57,10 @@ def test_the_pip_sdk_is_installed_from_amds_index_alone_and_found_at_import(benc
     assert str(bench.work) not in manifest.to_json()
 
     runtime = manifest.runtime
-    assert (runtime.kind, runtime.tag, projects(runtime.files)) == ("sdk", "", run_time)
-    assert [file.url for file in runtime.files] == [amd.address_of(file.name) for file in runtime.files]
+    assert (runtime.tag, projects(runtime.packages)) == ("", run_time)
+    assert [file.url for file in runtime.packages] == [amd.address_of(file.name) for file in runtime.packages]
     assert not list(bench.out.glob("rocm*"))
-    sdk_copy.check_origin(plan, runtime)
+    nightly_copy.check_origin(plan, runtime)
 
     monkeypatch.delenv("UV_INDEX")
     amd.requests.clear()
@@ -77,13 +71,13 @@ def test_the_pip_sdk_is_installed_from_amds_index_alone_and_found_at_import(benc
 def test_a_nightly_is_copied_and_builds_go_on_from_the_copy(bench, amd):
     plan = plan_for(bench, amd, "gfx906", NIGHTLY)
     runtime = bench.build(plan).runtime
-    assert (runtime.kind, projects(runtime.for_rebuilds)) == ("sdk-copy", ["rocm-sdk-devel"])
+    assert projects(runtime.devel) == ["rocm-sdk-devel"]
     assert runtime.tag.startswith(f"runtime-rocm{NIGHTLY}-gfx906-")
-    copied = {file.name: (bench.out / file.name).read_bytes() for file in runtime.files}
+    copied = {file.name: (bench.out / file.name).read_bytes() for file in runtime.packages}
     assert copied == {name: amd.files[f"/files/{name}"] for name in copied}
-    notices = sdk_copy.notices(runtime, bench.out)
+    notices = nightly_copy.notices(runtime, bench.out)
     assert LICENCE in notices and "ROCm/ROCgdb" in notices and all(name in notices for name in copied)
-    sdk_copy.check_origin(plan, runtime)
+    nightly_copy.check_origin(plan, runtime)
 
     amd.expire(NIGHTLY)
     bench.work, bench.out = bench.root / "another-runner", bench.root / "another-dist"
@@ -118,8 +112,8 @@ def test_a_file_too_large_for_github_stops_the_build_unless_only_rebuilds_need_i
 
     monkeypatch.setattr(sdk_files, "MAX_FILE_BYTES", len(amd.files[devel]) - 1)
     runtime = bench.build(plan).runtime
-    assert runtime.for_rebuilds == () and not list(bench.out.glob("*devel*"))
-    sdk_copy.check_origin(plan, runtime)
+    assert runtime.devel == () and not list(bench.out.glob("*devel*"))
+    nightly_copy.check_origin(plan, runtime)
 
 
 def test_the_hosted_job_takes_only_amds_own_files(bench, amd, tmp_path):
@@ -127,13 +121,11 @@ def test_the_hosted_job_takes_only_amds_own_files(bench, amd, tmp_path):
 
     def package(name):
         (tmp_path / name).write_bytes(amd.files[f"/files/{name}"])
-        return Package.of(tmp_path / name, amd.address_of(name))
+        return Package.of(tmp_path / name, "rocm", amd.address_of(name))
 
     def refusal(*packages, **changes):
         with pytest.raises(CheckError) as raised:
-            sdk_copy.check_origin(
-                plan, Runtime(**{"kind": "sdk", "rocm": "10.1.0", **changes}, packages=packages)
-            )
+            nightly_copy.check_origin(plan, Runtime(**{"rocm": "10.1.0", **changes}, packages=packages))
         return raised.value.message
 
     amd.add("plugin", "10.1.0")
@@ -142,6 +134,5 @@ def test_the_hosted_job_takes_only_amds_own_files(bench, amd, tmp_path):
     assert "an address other than" in refusal(rocm.model_copy(update={"url": "http://127.0.0.1:9/rocm"}))
     assert "is not a file of ROCm" in refusal(package(f"rocm-{NIGHTLY}.tar.gz"))
     assert "is not a file of ROCm" in refusal(rocm, package("plugin-10.1.0-py3-none-any.whl"))
-    assert "not the plan's" in refusal(rocm, kind="sdk-copy")
+    assert "an address other than" in refusal(rocm.model_copy(update={"url": ""}))
     assert "not the plan's" in refusal(rocm, rocm="10.2.0")
-    assert "tag" in refusal(rocm, tag="runtime-mine")

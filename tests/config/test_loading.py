@@ -70,7 +70,7 @@ def test_it_is_found_from_a_subfolder(read, tmp_path, monkeypatch):
         (PLAIN.replace("gfx906", "gfx9006"), 2, "gfx906"),
         (PLAIN.replace("    rocm", "\trocm"), 4, "not tabs"),
         (PLAIN + "    rocm: 7.2\n", 5, "given twice"),
-        (PLAIN + "    toolchain: docker\n", 5, "'container'"),
+        (PLAIN + "    toolchain: docker\n", 5, "container"),
         (PLAIN + "    gpu-test: maybe\n", 5, "true or false"),
         (PLAIN + "    runs-on: ['${{ secrets.X }}']\n", 5, "not a runner label"),
         (PLAIN + "    drop-rules: no-cpp-test\n", 5, "no-cpp-tests"),

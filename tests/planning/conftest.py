@@ -3,8 +3,7 @@ import pytest
 from relbot.model.plan import Plan
 from relbot.stores.folder import FolderStore
 from tests.support.stores import new_release
-from tests.support.upstream import release_files
-from tests.support.upstream import world_on_own_rocm as world
+from tests.support.upstream import release_files, world
 
 __all__ = ["world"]
 

@@ -103,7 +103,7 @@ def test_the_fingerprint_is_a_stored_format():
     recipe = ProjectRecipe(
         env={"B": "1", "A": "0"}, requires=("numpy",), patches=(Patch(name="p", sha256="b" * 64),)
     )
-    platform = fingerprint.of_platform(key, Toolchain(rocm="7.2"))
+    platform = fingerprint.of_platform(key, Toolchain(route="system", rocm="7.2"))
     torch = fingerprint.of_project(
         "torch", "2.10.0", GitSource(url="u", ref="r", commit="a" * 40), recipe, platform
     )

@@ -2,8 +2,8 @@
 
 import pytest
 
-from relbot.model.runtime import Package, Runtime, runtime_tag
-from relbot.model.runtime_release import RUNTIME_FILE, RuntimeRelease
+from relbot.model.packages import Package
+from relbot.model.runtime import RUNTIME_FILE, Runtime, RuntimeRelease
 from relbot.stores.base import NewRelease
 from relbot.stores.folder import FolderStore
 from tests.support.sdk import NIGHTLY, SdkIndex
@@ -30,10 +30,10 @@ def target(world, amd):
 
 
 def publish_copy(world, tmp_path, name):
-    file = Package(name=name, project="rocm-sdk-core", version=NIGHTLY, size=1, sha256="1" * 64)
-    tag = runtime_tag(NIGHTLY, ["gfx906"], [file])
-    file = file.model_copy(update={"url": FolderStore.create(world.store).asset_url(tag, name)})
-    runtime = Runtime(kind="sdk-copy", rocm=NIGHTLY, packages=(file,), for_rebuilds=(file,), tag=tag)
+    file = Package(name=name, project="rocm-sdk-core", version=NIGHTLY, size=1, sha256="1" * 64, role="rocm")
+    runtime = Runtime(rocm=NIGHTLY, packages=(file, file.model_copy(update={"role": "rocm-devel"})))
+    runtime = runtime.for_own_release(["gfx906"]).served_at(FolderStore.create(world.store).asset_url)
+    tag = runtime.tag
     RuntimeRelease(runtime=runtime, gpus=("gfx906",)).save(tmp_path / RUNTIME_FILE)
     FolderStore.create(world.store).publish(
         NewRelease(tag, tag, "", False, False, (tmp_path / RUNTIME_FILE,))
@@ -107,12 +107,16 @@ def test_a_copy_for_windows_is_not_taken_for_linux(world, target, saved_plan, tm
     assert saved_plan().reused_runtime is None
 
 
-def test_a_nightly_needs_the_pip_toolchain(target, plan):
+def test_a_nightly_needs_the_pip_toolchain(target, relbot, world):
     target("gfx906", NIGHTLY, toolchain="system")
-    assert "is a nightly of AMD's pip SDK" in plan(code=2)[0]["reason"]
+    outcome = relbot("plan", "--store", world.store)
+    assert outcome.code == 2 and "is a nightly of AMD's pip SDK" in outcome.err
 
 
-def test_a_kernel_archive_is_kept_away_from_the_sdk(target, plan, saved_plan):
-    target("gfx906", NIGHTLY, kernels={"url": "file:///kernels.zip", "sha256": "0" * 64})
+def test_a_recipes_kernel_archive_is_kept_away_from_the_sdk(target, world, plan, saved_plan):
+    target("gfx906", NIGHTLY)
+    world.recipe({"id": "mine", "kernels": {"url": "file:///kernels.zip", "sha256": "0" * 64}})
     assert saved_plan().kernels is None
-    assert plan()[0]["warnings"] == ["`kernels` is ignored for gfx906: ROCm's pip SDK brings its own."]
+    assert plan()[0]["warnings"] == [
+        "The recipe's `kernels` are ignored for gfx906: AMD's pip SDK needs none."
+    ]

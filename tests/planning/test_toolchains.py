@@ -53,12 +53,11 @@ def test_the_pip_sdk_is_built_once_an_index_has_it(world, plan, publish, saved_p
             ("10.1", "waiting"),
         ]
         assert saved_plan("--rocm", "7.14").toolchain.to_data() == {
-            "kind": "pip",
+            "route": "sdk",
             "rocm": "7.14.0",
             "index": old.url,
             "image": None,
             "rocm_path": None,
-            "runtime": "system",
         }
 
 
@@ -89,5 +88,5 @@ def test_a_container_takes_the_newest_rocm_that_has_an_image(world, saved_plan):
     ("rocm", "tag"), [("6.4.4", "6.4.4-complete"), ("7.2.0", "7.2-complete"), ("10.1.0", "10.1.0-full")]
 )
 def test_amds_image_names(world, saved_plan, rocm, tag):
-    world.configure({"rocm": rocm, "toolchain": "container"})
+    world.configure({"arch": "gfx1030", "rocm": rocm, "toolchain": "container"})
     assert saved_plan().toolchain.image == f"rocm/dev-ubuntu-24.04:{tag}"

@@ -11,7 +11,7 @@ WHEEL_TAG = "cp312-cp312-linux_x86_64"
 def make_dist(folder, **fields):
     """The manifest; the plan is saved beside the folder. `requires` changes the bytes of torch alone."""
     plan = {"advice": {"known_failures": {"rnn": "It hangs."}}} | fields.pop("plan", {})
-    defaults = {"wheel_tag": WHEEL_TAG, "verification": ON_A_CARD}
+    defaults = {"wheel_tag": WHEEL_TAG, "verification": ON_A_CARD, "packaged": True}
     manifest, assets = make_release(plan=plan, **defaults | fields)
     folder.mkdir(parents=True)
     assets |= fields["shipping"][-1] if "shipping" in fields else {}
@@ -31,9 +31,9 @@ def edit_manifest(folder, change):
 
 def replace_torch(folder, name=None, content=None, **fields):
     """Another file in place of the torch wheel, with a manifest that agrees."""
-    old = folder / Manifest.load(folder / "manifest.json").artifacts[0].name
+    old = folder / Manifest.load(folder / "manifest.json").packages[0].name
     name, content = name or old.name, content or old.read_bytes()
     old.unlink()
     (folder / name).write_bytes(content)
     facts = {"name": name, "size": len(content), "sha256": sha256(content), **fields}
-    edit_manifest(folder, lambda data: data["artifacts"][0].update(facts))
+    edit_manifest(folder, lambda data: data["packages"][0].update(facts))

@@ -9,7 +9,7 @@ from relbot.model.manifest import Measurement
 from relbot.model.names import Ledger
 from relbot.model.recipe import Advice, Note
 from relbot.model.release_markers import yank_reason
-from relbot.model.runtime_release import RuntimeRelease
+from relbot.model.runtime import RuntimeRelease
 from relbot.presentation.notes import additions
 from relbot.presentation.ranking import replacement
 from relbot.presentation.site.collecting import collect

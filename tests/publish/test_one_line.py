@@ -26,7 +26,7 @@ def release(relbot, hub):
         advice = Advice(runtime_env=variables or {}, known_failures={"rnn": "It hangs."})
         dist = Path(f"dist{len(hub.releases)}")
         fields |= {"python": PYTHON, "wheel_tag": tag, "plan": {"advice": advice} | (plan or {})}
-        manifest = make_dist(dist, torch=torch, packaged=True, **fields)
+        manifest = make_dist(dist, torch=torch, **fields)
         result = relbot("publish", dist)
         assert result.code == 0, result.err
         return manifest, re.findall(

@@ -37,7 +37,7 @@ def test_a_release_holds_all_its_assets(relbot, store, where, monkeypatch, with_
         assert files.pop(f"{wheel.name}.metadata") == metadata
         assert f"{wheel.project}=={wheel.version}".encode() in files["constraints.txt"]
         assert store.asset_url(tag, wheel.name) in release.body
-    for artifact in manifest.artifacts:
+    for artifact in manifest.own_files:
         assert files.pop(artifact.name) == (DIST / artifact.name).read_bytes()
     assert files.keys() == {"README.md", "constraints.txt", "requirements.txt", "manifest.json"}
     assert files["README.md"].decode() == release.body

@@ -7,15 +7,15 @@ import pytest
 
 from relbot.model.manifest import Manifest
 from relbot.model.names import Ledger
+from relbot.model.packages import Package
 from relbot.model.recipe import Advice
-from relbot.model.runtime import Package
-from relbot.model.runtime_release import RuntimeRelease
+from relbot.model.runtime import RuntimeRelease
 from relbot.planning.revisions import revise
-from relbot.rocm import sdk_copy
+from relbot.rocm.sdk import nightly_copy
 from relbot.stores.builds import read_build
 from relbot.stores.folder import FolderStore
 from tests.publish.builds import edit_manifest, make_dist
-from tests.support.downloads import ON_A_CARD, add_release, amd_runtime, packed_runtime, sha256
+from tests.support.downloads import ON_A_CARD, add_release, amd_runtime, packed_runtime, sdk_build, sha256
 from tests.support.installing import web  # noqa: F401
 
 DIST = Path("dist")
@@ -23,7 +23,7 @@ VARIABLES = {"advice": Advice(runtime_env={"A": "1"}, known_failures={"rnn": "It
 
 
 def test_a_runtime_is_published_once_and_before_torch(relbot, store, where, with_twine_check):
-    runtime = make_dist(DIST, shipping=packed_runtime(), packaged=True, plan=VARIABLES).runtime
+    runtime = make_dist(DIST, shipping=packed_runtime(), plan=VARIABLES).runtime
     (wheel,) = runtime.packages
     dry = relbot("publish", DIST, "--dry-run", *where)
     assert f"Would publish {runtime.tag}" in dry.err and store.release(runtime.tag) is None
@@ -37,7 +37,7 @@ def test_a_runtime_is_published_once_and_before_torch(relbot, store, where, with
     assert described.runtime.packages[0].url == store.asset_url(runtime.tag, wheel.name)
     (tag,) = Ledger.from_tags(store.tags("")).published
     assert wheel.name not in store.release(str(tag)).assets
-    assert read_build(store, str(tag)).runtime_packages[0].url == described.runtime.packages[0].url
+    assert read_build(store, str(tag)).with_role("rocm")[0].url == described.runtime.packages[0].url
 
 
 def test_later_builds_share_the_runtime_which_is_never_latest(relbot, hub):
@@ -88,28 +88,32 @@ def test_an_interruption_between_the_two_releases_is_finished_later(relbot, hub)
     assert [release.tag for release in hub.releases] == [manifest.runtime.tag, str(manifest.plan.tag)]
 
 
-def packages(manifest):
-    return manifest["runtime"]["packages"]
+def runtime_of(manifest):
+    return manifest["packages"][-1]
+
+
+def settings_of(manifest):
+    return manifest["packages"][-2]
 
 
 GAP = {"gpu": "gfx906", "library": "rocSOLVER", "operations": "x"}
 LIES = {
-    "the planned runtime is missing": lambda m: m.update(runtime=None),
-    "kind 'sdk' is not planned": lambda m: m["runtime"].update(kind="sdk"),
-    "its files give 'runtime-rocm6.4.3-gfx1010-": lambda m: m["runtime"].update(tag="v1.0"),
-    "is ROCm 7.2.0, not 6.4": lambda m: m["runtime"].update(rocm="7.2.0"),
-    "has no package": lambda m: packages(m).clear(),
-    "2 packages of relbot-rocm-runtime": lambda m: packages(m).append(packages(m)[0]),
-    "'pip' is no part of a runtime": lambda m: packages(m)[0].update(project="pip"),
-    "the manifest calls it": lambda m: packages(m)[0].update(version="9"),
-    "no local version": lambda m: packages(m)[0].update(name="relbot_rocm_runtime-6-py3-none-any.whl"),
-    "bytes, not 1": lambda m: packages(m)[0].update(size=1),
-    "'relbot-rocblas-kernels' is not planned": lambda m: m["support"][0].update(
+    "the planned runtime is missing": lambda m: m["packages"].pop(),
+    "run-time variables is missing": lambda m: m["packages"].pop(-2),
+    "its files give 'runtime-rocm6.4.3-gfx1010-": lambda m: runtime_of(m).update(release="v1.0"),
+    "is ROCm 7.2.0, not 6.4": lambda m: m.update(shipped_rocm="7.2.0"),
+    "has no package of ROCm 6.4.3": lambda m: m["packages"].pop(),
+    "2 packages of relbot-rocm-runtime": lambda m: m["packages"].append(runtime_of(m)),
+    "'pip' is no part of a runtime": lambda m: runtime_of(m).update(project="pip"),
+    "the manifest calls it": lambda m: runtime_of(m).update(version="9"),
+    "no local version": lambda m: runtime_of(m).update(name="relbot_rocm_runtime-6-py3-none-any.whl"),
+    "bytes, not 1": lambda m: runtime_of(m).update(size=1),
+    "'relbot-rocblas-kernels' is not planned": lambda m: settings_of(m).update(
         project="relbot-rocblas-kernels"
     ),
-    "belongs in this release": lambda m: m["support"][0].update(url="https://x.invalid/a.whl"),
-    "installers refuse this name": lambda m: m["support"][0].update(name="requirements.txt"),
-    "has SHA-256": lambda m: m["support"][0].update(sha256="0" * 64),
+    "belongs in this release": lambda m: settings_of(m).update(url="https://x.invalid/a.whl"),
+    "installers refuse this name": lambda m: settings_of(m).update(name="requirements.txt"),
+    "has SHA-256": lambda m: settings_of(m).update(sha256="0" * 64),
     "for gfx906, which is not planned": lambda m: m.update(library_gaps=[GAP]),
 }
 
@@ -122,7 +126,7 @@ def refusal(relbot):
 
 @pytest.mark.parametrize("message", LIES)
 def test_a_manifest_that_lies_about_its_packages(relbot, message):
-    make_dist(DIST, shipping=packed_runtime(), packaged=True, plan=VARIABLES)
+    make_dist(DIST, shipping=packed_runtime(), plan=VARIABLES)
     edit_manifest(DIST, LIES[message])
     assert message in refusal(relbot)
 
@@ -142,6 +146,17 @@ def test_torch_leaves_no_name_open_to_a_stranger(relbot, requirement, message):
     assert message in refusal(relbot)
 
 
+def test_a_runtime_must_be_of_the_planned_route(relbot, web):  # noqa: F811
+    toolchain, runtime, requirement, files = amd_runtime(web)
+    make_dist(DIST, shipping=(toolchain.model_copy(update={"route": "system"}), runtime, requirement, files))
+    assert "a runtime is not planned" in refusal(relbot)
+
+
+def test_a_build_on_the_sdk_needs_its_packages(relbot):
+    make_dist(DIST, **sdk_build("https://example.org/"))
+    assert "the planned runtime is missing" in refusal(relbot)
+
+
 def test_a_runtime_without_licences_is_refused(relbot):
     make_dist(DIST, shipping=packed_runtime(licences={}))
     assert "no licence" in refusal(relbot)
@@ -149,13 +164,15 @@ def test_a_runtime_without_licences_is_refused(relbot):
 
 @pytest.mark.parametrize(("value", "code"), [(b"'1'", 0), (b"'2'", 5)])
 def test_the_settings_wheel_may_be_compressed_otherwise_but_not_changed(relbot, value, code):
-    path = DIST / make_dist(DIST, packaged=True, plan=VARIABLES).support[0].name
+    path = DIST / make_dist(DIST, plan=VARIABLES).with_role("settings")[0].name
     with zipfile.ZipFile(path) as archive:
         files = {name: archive.read(name).replace(b"'1'", value) for name in archive.namelist()}
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in files.items():
             archive.writestr(name, content)
-    edit_manifest(DIST, lambda manifest: manifest.update(support=[Package.of(path).to_data()]))
+    edit_manifest(
+        DIST, lambda manifest: manifest["packages"][-1].update(Package.of(path, "settings").to_data())
+    )
     result = relbot("publish", "--store", "store")
     assert (result.code, "relbot_settings.py is not what the plan" in result.err) == (code, bool(code))
 
@@ -176,8 +193,10 @@ def test_a_copy_of_amds_files_is_found_where_the_store_is_now(relbot, web):  # n
     runtime = make_dist(DIST, shipping=amd_runtime(web, copied=True)).runtime
     assert relbot("publish", "--store", "store").code == 0
     moved = FolderStore(Path("store").rename("moved").absolute())
-    found = sdk_copy.find_published(moved, runtime.rocm, ("gfx1010",), "linux")
-    assert [file.url for file in found.files] == [moved.asset_url(runtime.tag, f.name) for f in runtime.files]
+    found = nightly_copy.find_published(moved, runtime.rocm, ("gfx1010",), "linux")
+    assert [file.url for file in found.packages] == [
+        moved.asset_url(runtime.tag, f.name) for f in runtime.packages
+    ]
 
 
 @pytest.mark.parametrize("damaged", [False, True])

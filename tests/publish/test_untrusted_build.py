@@ -46,25 +46,27 @@ EDITS = {
     ),
     "plan.advice.runtime_env.LD_PRELOAD": lambda m: m["plan"]["advice"]["runtime_env"].update(LD_PRELOAD="x"),
     "plan.advice.known_failures.nms": lambda m: m["plan"]["advice"]["known_failures"].update(nms="x"),
-    "artifacts.0.name": lambda m: m["artifacts"][0].update(name="../dist.json"),
-    "does not end in .tar.gz": lambda m: m["artifacts"][0].update(name="README.md", kind="kernels"),
-    "listed twice": lambda m: m["artifacts"].append(m["artifacts"][0]),
-    "0 wheels of torchaudio": lambda m: m["artifacts"].pop(),
-    "'numpy' is not planned": lambda m: m["artifacts"][1].update(project="numpy"),
+    "packages.0.name": lambda m: m["packages"][0].update(name="../dist.json"),
+    "does not end in .whl": lambda m: m["packages"][0].update(name="README.md"),
+    "with the role 'extra'": lambda m: m["packages"][0].update(role="extra"),
+    "'torch' is not planned": lambda m: m["packages"][0].update(role="prebuilt"),
+    "belongs in this release": lambda m: m["packages"][0].update(url="https://x.invalid/a.whl"),
+    "no package for something": lambda m: m.update(manual_steps=["something"]),
+    "listed twice": lambda m: m["packages"].append(m["packages"][0]),
+    "0 wheels of torchaudio": lambda m: m["packages"].pop(),
+    "'numpy' is not planned": lambda m: m["packages"][1].update(project="numpy"),
     "'torch' is not a planned extra": lambda m: m.update(failed_extras={"torch": "x"}),
-    "kernel archive is not planned": lambda m: m["artifacts"].append(
-        m["artifacts"][0] | {"kind": "kernels", "name": "a.tar.gz"}
-    ),
-    "has SHA-256": lambda m: m["artifacts"][0].update(sha256="0" * 64),
-    "bytes, not 1": lambda m: m["artifacts"][0].update(size=1),
-    "the manifest has version 9": lambda m: m["artifacts"][0].update(version="9"),
-    "the manifest says '>=4'": lambda m: m["artifacts"][0].update(requires_python=">=4"),
+    "a.tar.gz is no package": lambda m: m.update(attachments=[m["packages"][0] | {"name": "a.tar.gz"}]),
+    "has SHA-256": lambda m: m["packages"][0].update(sha256="0" * 64),
+    "bytes, not 1": lambda m: m["packages"][0].update(size=1),
+    "the manifest has version 9": lambda m: m["packages"][0].update(version="9"),
+    "the manifest says '>=4'": lambda m: m["packages"][0].update(requires_python=">=4"),
     "has not been verified": lambda m: m.update(verification=None),
     "Run `relbot verify": lambda m: m["verification"].update(checks=[]),
     "failed its checks": lambda m: m["verification"]["checks"][1].update(outcome="failed"),
     "- matmul-fp32": lambda m: m["verification"]["checks"][1].update(outcome="failed", known=True),
     "asks for a GPU test": lambda m: m.update(verification=WITHOUT_A_CARD.to_data()),
-    "newer relbot": lambda m: m.update(schema=2),
+    "newer relbot": lambda m: m.update(schema=3),
 }
 
 
@@ -150,12 +152,12 @@ def test_a_reused_wheel_must_be_the_published_one(relbot):
         assert relbot("publish", "--store", "store").code == code
 
 
-def test_a_given_torch_is_not_published(relbot):
+def test_a_prebuilt_torch_is_not_published(relbot):
     given = {"name": TORCH, "url": "", "sha256": make_dist(DIST).wheels[0].sha256}
-    amend_plan(lambda projects, _: projects[0].update(given=given))
+    amend_plan(lambda projects, _: projects[0].update(prebuilt=given))
     assert "'torch' is not planned" in relbot("publish", "--store", "store").err
     (DIST / TORCH).unlink()
-    edit_manifest(DIST, lambda manifest: manifest["artifacts"].pop(0))
+    edit_manifest(DIST, lambda manifest: manifest["packages"].pop(0))
     assert relbot("publish", "--store", "store").code == 0
 
 

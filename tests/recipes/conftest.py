@@ -30,6 +30,8 @@ def resolve(tmp_path):
     """Resolves with whatever the test has written to recipes/, patches/ and files/."""
 
     def resolve_recipe(arch="gfx906", torch="2.10.0", rocm="7.2", python="3.12", **more):
+        if more.get("toolchain") == "pip":
+            more["runtime"] = "sdk"
         return Recipes(DataFiles(tmp_path)).resolve(Query(arch.split(","), torch, python, rocm, **more))
 
     return resolve_recipe

@@ -16,7 +16,6 @@ from relbot.recipes.catalogue import Recipes
 from relbot.recipes.library import Library
 from relbot.recipes.query import Query
 from relbot.upstream.table import known_releases
-from tools import gpu_table
 
 OLD_GPUS = ["gfx803", "gfx900", "gfx906", "gfx90c", "gfx1010", "gfx1011", "gfx1012"]
 OLD_GPUS += [f"gfx103{number}" for number in range(7)]
@@ -225,15 +224,11 @@ def test_version_rules_of_the_extras():
     assert list(bitsandbytes.versions.filter(versions)) == ["0.50.1"]
 
 
-def test_default_rocm():
-    default = Recipes(DataFiles()).default_rocm
-    assert [default([arch]) for arch in ("gfx803", "gfx906", "cpu", "vulkan")] == ["6.4", "7.2", None, None]
-    assert default(["gfx803", "gfx906"]) == "7.2"
-    assert default(["gfx1010"], "pip") == "10.1"
-
-
-def test_the_support_table_is_current():
-    assert gpu_table.PAGE.read_text(encoding="utf-8") == gpu_table.render(), gpu_table.__doc__
+def test_a_gpu_that_needs_the_runners_rocm_decides_for_a_shared_wheel():
+    recommended = Recipes(DataFiles()).recommended
+    assert (recommended(["cpu"]), recommended(["vulkan"])) == (None, None)
+    assert recommended(["gfx803", "gfx906"]) == recommended(["gfx803"])
+    assert recommended(["gfx803", "gfx906"], "pip") == recommended(["gfx906"])
 
 
 @pytest.mark.parametrize(

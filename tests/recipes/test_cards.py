@@ -69,10 +69,17 @@ def test_a_maintainers_recipe_adds_cards_and_settles_names(tmp_path):
         assert mine.archs([typed]) == ("gfx1250",)
 
 
-def test_a_recipes_name_for_two_chips_keeps_its_meaning_with_a_warning(capfd):
-    assert answer("RX 6750 GRE") == answer("AMD Radeon 840M Graphics") == "ambiguous"
-    assert CATALOGUE.archs(["RX 6750 GRE"]) == ("gfx1031",)
-    assert "gfx1032" in capfd.readouterr().err
+@pytest.mark.parametrize(
+    ("name", "chips"),
+    [
+        ("RX 6750 GRE", "gfx1031.*gfx1032"),
+        ("Radeon 840M", "gfx1152.*gfx1153"),
+        ("AMD Radeon 840M Graphics", "gfx1152.*gfx1153"),
+    ],
+)
+def test_a_name_for_two_chips_is_refused_with_both(name, chips):
+    with pytest.raises(UsageError, match=f"fits several GPUs.\nName one of: {chips}"):
+        CATALOGUE.archs([name])
 
 
 def test_every_listed_name_means_its_own_gpu():

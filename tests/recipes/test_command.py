@@ -19,7 +19,12 @@ targets:
 def test_json_needs_no_network_and_no_config(relbot, monkeypatch):
     monkeypatch.setattr(socket, "socket", None)
     data = relbot("recipe", "--arch", "RX 5700 XT", "--torch", "v2.7.0", "--python", "cp311", "--json").json
-    assert [data[key] for key in ("arch", "torch", "python", "rocm")] == ["gfx1010", "2.7.0", "3.11", "7.2"]
+    assert [data[key] for key in ("arch", "torch", "python", "rocm")] == [
+        "gfx1010",
+        "2.7.0",
+        "3.11",
+        "10.2.0",
+    ]
     assert list(data["projects"]) == ["torch", "torchvision", "torchaudio"]
     assert all({"env", "requires", "patches"} <= set(project) for project in data["projects"].values())
     assert data["projects"]["torch"]["patches"][0]["name"] == "ck-gfx101x.yml"
@@ -37,8 +42,8 @@ def test_text_names_the_rules_and_warns_on_stderr(relbot):
     assert outcome.code == 0
     assert outcome.out.startswith("gfx803, torch 2.9.0")
     assert "USE_ROCM_CK_GEMM=0" in outcome.out
-    assert "gfx803-no-ck-gemm" in outcome.out
-    assert "warning: gfx803 needs a patched ROCm" in outcome.err
+    assert "no-ck-gemm" in outcome.out
+    assert "warning: An unpatched rocBLAS" in outcome.err
 
 
 def test_the_nearest_target_of_the_config_counts(relbot, write):
@@ -68,6 +73,7 @@ def test_a_real_shell_gets_exactly_the_values(relbot, write, tmp_path):
     target = {
         "arch": ["gfx906", "gfx1010"],
         "python": "3.12",
+        "rocm": "7.2",
         "env": {"ODD": awkward, "IN": "{rocm_path}/x y"},
     }
     write(".github/relbot.yml", json.dumps({"targets": [target]}))
@@ -92,7 +98,10 @@ def test_a_real_shell_gets_exactly_the_values(relbot, write, tmp_path):
 
 def test_apply_reads_the_checkouts_version(relbot, tmp_path):
     checkout = lay_out(tmp_path / "torch", {"version.txt": "2.10.0a0\n"})
-    assert "2.10.0 needs no patch" in relbot("recipe", "--arch", "gfx906", "--apply", checkout).out
+    assert (
+        "2.10.0 needs no patch"
+        in relbot("recipe", "--arch", "gfx906", "--rocm", "7.2", "--apply", checkout).out
+    )
     other = relbot("recipe", "--arch", "gfx906", "--torch", "2.11", "--apply", checkout)
     assert "The checkout is torch 2.10.0" in other.err
 
@@ -122,7 +131,13 @@ def test_without_a_target_the_recipe_is_for_this_machines_system(relbot, monkeyp
 
 @pytest.mark.parametrize(
     ("options", "runtime"),
-    [([], "system"), (["--runtime", "wheel"], "wheel"), (["--rocm", "10.3.0a20261102"], "sdk")],
+    [
+        ([], "sdk"),
+        (["--toolchain", "system"], "system"),
+        (["--rocm", "7.2"], "system"),
+        (["--runtime", "wheel"], "wheel"),
+        (["--rocm", "10.3.0a20261102"], "sdk"),
+    ],
 )
 def test_only_the_users_own_rocm_needs_kernels(relbot, options, runtime):
     shown = relbot("recipe", "--arch", "gfx906", "--json", *options).json

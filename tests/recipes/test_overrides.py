@@ -68,7 +68,7 @@ def test_a_new_gpu_and_a_new_extra(write, resolve, tmp_path):
         """,
     )
     catalogue = Recipes(DataFiles(tmp_path))
-    assert (catalogue.archs(["bc250"]), catalogue.default_rocm(["gfx1013"])) == (("gfx1013",), "7.10")
+    assert (catalogue.archs(["bc250"]), catalogue.recommended(["gfx1013"]).rocm) == (("gfx1013",), "7.10")
     assert catalogue.extra("tool").repository == "/srv/git/tool"
     recipe = resolve("gfx1013", extras=["tool"])
     assert env(recipe)["USE_ROCM_CK_GEMM"] == "1"

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from relbot.errors import CheckError, UsageError
+from relbot.errors import CheckError
 from relbot.inspection.findings import UnreadableError
 from relbot.rocm import kernel_archive as archives
 from relbot.rocm import kernels
@@ -56,19 +56,6 @@ def test_debians_newest_folder_and_a_folder_for_each_gpu_are_found(machine):
     assert kernels.has_kernels(folder, "gfx906")
 
 
-def test_the_archives_files_win_and_the_systems_others_are_linked(machine, tmp_path):
-    system = kernels.kernel_folder(machine.add_rocm("7.2.0", kernels=["gfx1030", "gfx1010"]))
-    archives.assemble(kernel_archive(tmp_path / "old.tgz", "gfx803"), system, tmp_path / "k")
-    folder = archives.assemble(
-        kernel_archive(tmp_path / "new.tgz", "gfx1010", "./library/"), system, tmp_path / "k"
-    )
-    assert [path.read_text()[:8] for path in kernels.kernel_files(folder, "gfx1010")] == ["archived"] * 4
-    assert [path.read_text()[:6] for path in kernels.kernel_files(folder, "gfx1030")] == ["system"] * 4
-    assert (folder / "TensileLibrary_lazy_gfx1030.dat").is_symlink()
-    assert not kernels.has_kernels(folder, "gfx803")
-    assert (system / "TensileLibrary_lazy_gfx1010.dat").read_text().startswith("system")
-
-
 def test_a_link_between_two_members_becomes_a_file(tmp_path):
     archive = archive_of(
         tmp_path / "a.tgz", ("b.dat", tarfile.SYMTYPE, "a.dat"), ("a.dat", tarfile.REGTYPE, "index")
@@ -92,13 +79,11 @@ def test_a_link_between_two_members_becomes_a_file(tmp_path):
         ([], "holds no files"),
     ],
 )
-def test_a_bad_archive_is_refused_and_the_earlier_folder_kept(tmp_path, monkeypatch, members, words):
+def test_a_bad_archive_is_refused(tmp_path, monkeypatch, members, words):
     monkeypatch.setattr(archives, "MAX_BYTES", 1000)
-    target = archives.assemble(kernel_archive(tmp_path / "good.tgz", "gfx906"), None, tmp_path / "env/k")
     with pytest.raises(CheckError, match=words):
-        archives.assemble(archive_of(tmp_path / "bad.tgz", *members), None, target)
-    assert list(target.parent.iterdir()) == [target]
-    assert kernels.has_kernels(target, "gfx906")
+        archives.unpack(archive_of(tmp_path / "bad.tgz", *members), tmp_path / "env/k")
+    assert list((tmp_path / "env").iterdir()) == [tmp_path / "env/k"]
 
 
 @pytest.mark.parametrize("length", [0, 5, 150])
@@ -106,12 +91,7 @@ def test_a_truncated_archive_is_refused(tmp_path, length):
     archive = kernel_archive(tmp_path / "a.tgz", "gfx906")
     archive.write_bytes(archive.read_bytes()[:length])
     with pytest.raises(CheckError, match="damaged"):
-        archives.assemble(archive, None, tmp_path / "k")
-
-
-def test_somebody_elses_folder_is_not_replaced(tmp_path):
-    with pytest.raises(UsageError, match="did not make it"):
-        archives.assemble(kernel_archive(tmp_path / "a.tgz", "gfx906"), None, tmp_path)
+        archives.unpack(archive, tmp_path / "k")
 
 
 def test_a_zip_keeps_the_folders_of_its_gpus_apart(tmp_path):
@@ -120,7 +100,8 @@ def test_a_zip_keeps_the_folders_of_its_gpus_apart(tmp_path):
         for gpu in ("gfx906", "gfx1010"):
             for name, content in kernel_set(gpu, gpu).items():
                 archive.writestr(f"rocblas\\library\\{gpu}\\{name}", content)
-    folder = archives.assemble(tmp_path / "a.zip", None, tmp_path / "k")
+    folder = tmp_path / "k"
+    archives.unpack(tmp_path / "a.zip", folder)
     for gpu in ("gfx906", "gfx1010"):
         assert {path.name: path.read_bytes() for path in (folder / gpu).iterdir()} == kernel_set(gpu, gpu)
 

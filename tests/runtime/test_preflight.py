@@ -1,6 +1,5 @@
 """What `relbot build` makes of a ROCm's libraries and of the kernel files that it is given."""
 
-import tarfile
 import zipfile
 
 import pytest
@@ -23,7 +22,9 @@ def no_folder_named(monkeypatch):
 
 def plan_with(bench, system, *, libraries="", runtime="system", **kernels):
     """`system` is the ROCm's kernel files, and `libraries` the GPU that its libraries have code for."""
-    toolchain = fake_rocm(bench.root / "rocm").model_copy(update={"runtime": runtime})
+    toolchain = fake_rocm(bench.root / "rocm").model_copy(
+        update={"route": "packed" if runtime == "wheel" else "system"}
+    )
     write_files(bench.root / "rocm/lib/rocblas/library", system)
     for name in ("rocblas", "rocsolver") if libraries else ():
         write_files(bench.root / "rocm/lib", {f"lib{name}.so": library_for(libraries)})
@@ -45,15 +46,16 @@ def without(files, *names):
 
 
 def attached(bench, manifest):
-    """The archive's files, which must be the wheel's too."""
-    (artifact,) = [artifact for artifact in manifest.artifacts if artifact.kind == "kernels"]
-    assert disk.sha256(bench.out / artifact.name) == artifact.sha256
-    with tarfile.open(bench.out / artifact.name) as archive:
-        files = {member.name: archive.extractfile(member).read() for member in archive}
-    (package,) = [package for package in manifest.support if package.project == "relbot-rocblas-kernels"]
+    """The files in the wheel of kernels."""
+    (package,) = manifest.with_role("kernels")
+    assert disk.sha256(bench.out / package.name) == package.sha256
+    folder = "relbot_rocblas_kernels/library/gfx906/"
     with zipfile.ZipFile(bench.out / package.name) as wheel:
-        assert {name: wheel.read(f"relbot_rocblas_kernels/library/gfx906/{name}") for name in files} == files
-    return files
+        return {
+            name.removeprefix(folder): wheel.read(name)
+            for name in wheel.namelist()
+            if name.startswith(folder)
+        }
 
 
 def test_kernels_come_from_the_archive_else_from_the_runner(bench, monkeypatch):

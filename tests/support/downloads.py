@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from relbot import wheelfile
+from relbot.model import migrations
 from relbot.model.catalogue import Build
 from relbot.model.manifest import (
-    Artifact,
     CheckResult,
     Manifest,
     Measurement,
@@ -21,9 +21,10 @@ from relbot.model.manifest import (
     Verification,
 )
 from relbot.model.names import MAIN_PROJECTS, YANKED_SUFFIX, BuildKey
+from relbot.model.packages import RUNTIME_PROJECT, Package
 from relbot.model.plan import GitSource, Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice
-from relbot.model.runtime import RUNTIME_PROJECT, Package, Runtime, runtime_tag
+from relbot.model.runtime import Runtime
 from relbot.presentation.notes import pip_files
 from relbot.presentation.notes.additions import with_banner
 from relbot.rocm import kernel_wheel
@@ -129,50 +130,70 @@ def make_release(
     Unless it is `packaged`, kernels and variables get no wheels, as in relbot 0.1. `shipping` is a runtime,
     as `packed_runtime` and `amd_runtime` make it.
     """
+    toolchain, runtime = Toolchain(route="system" if rocm else "none"), None
     if shipping:
-        toolchain, fields["runtime"], requirement, _ = shipping
-        rocm, requires, plan = (
-            ".".join(toolchain.rocm.split(".")[:2]),
-            [*requires, requirement],
-            {"toolchain": toolchain} | (plan or {}),
-        )
+        toolchain, runtime, requirement, _ = shipping
+        rocm, requires = ".".join(toolchain.rocm.split(".")[:2]), [*requires, requirement]
+        fields = {"toolchain": ToolchainSeen(rocm=runtime.rocm), "shipped_rocm": runtime.rocm} | fields
     key = BuildKey(torch=torch, rocm=rocm, archs=tuple(arch.split(",")), python=python, os=os)
     _, minor, patch = torch.split(".", 2)
-    assets, artifacts, planned = {}, [], []
+    assets, packages, planned = {}, [], []
     for project in projects:
         upstream = f"0.{int(minor) + 15}.{patch}" if project == "torchvision" else torch
         version = f"{upstream}+{key.label}" + (f".{revision}" if revision > 1 and project in rebuilt else "")
         needs = requires if project == "torch" else [f"torch=={torch}"]
         name, assets[name], assets[f"{name}.metadata"] = wheel(project, version, *needs, tag=wheel_tag)
-        artifacts.append(_artifact(name, assets[name], "wheel", project=project, version=version))
+        role = "main" if project in MAIN_PROJECTS else "extra"
+        facts = _facts(name, assets[name]) | {"requires_python": ">=3.9"}
+        packages.append(Package(project=project, version=version, role=role, **facts))
         source = GitSource(url=f"https://example.org/{project}", ref=f"v{upstream}", commit="a" * 40)
         planned.append(
             ProjectPlan(
                 name=project, upstream_version=upstream, version=version, fingerprint="0" * 8, source=source
             )
         )
-    if kernels:
-        name = f"rocblas-{key.archs[0]}.tar.gz"
-        assets[name] = kernel_archive(key.archs[0])
-        artifacts.append(_artifact(name, assets[name], "kernels"))
-    fields = ({"toolchain": ToolchainSeen(rocm=fields["runtime"].rocm)} if shipping else {}) | fields
-    plan = {"projects": tuple(planned), "advice": Advice(cards=("Radeon RX 5700 XT",))} | (plan or {})
+    defaults = {
+        "projects": tuple(planned),
+        "advice": Advice(cards=("Radeon RX 5700 XT",)),
+        "toolchain": toolchain,
+    }
+    plan = Plan(key=key, revision=revision, fingerprint="3fa9c1d2", **defaults | (plan or {}))
+    if packaged:
+        support = _support_wheels(plan, kernels)
+        packages += support
+        assets |= {package.name: content for package, content in support.items()}
+    else:
+        fields |= _without_packages(plan, kernels, runtime, assets, fields)
     manifest = Manifest(
         **{
-            "plan": Plan(key=key, revision=revision, fingerprint="3fa9c1d2", **plan),
+            "plan": plan,
             "relbot": "1.0",
             "built_at": NOW,
-            "artifacts": tuple(artifacts),
+            "packages": (*packages, *(runtime.packages if runtime else ())),
             "requirements": Requirements(glibc="2.17", rocm_libraries=("libamdhip64.so.7",)),
             "verification": WITHOUT_A_CARD,
         }
         | fields
     )
-    if packaged:
-        support = _support_wheels(manifest.plan, kernels)
-        manifest = manifest.model_copy(update={"support": tuple(support)})
-        assets |= {package.name: content for package, content in support.items()}
     return manifest, assets | {"manifest.json": manifest.to_json().encode()}
+
+
+def _without_packages(plan, kernels, runtime, assets, fields):
+    """The fields that the migration gives a release of relbot 0.1. Its kernel archive joins `assets`."""
+    archives = []
+    if kernels:
+        name = f"rocblas-{plan.key.archs[0]}.tar.gz"
+        assets[name] = kernel_archive(plan.key.archs[0])
+        archives.append(_facts(name, assets[name]) | {"kind": "kernels"})
+    stored = {
+        "schema": 1,
+        "plan": plan.to_data(),
+        "artifacts": archives,
+        "toolchain": fields.get("toolchain", ToolchainSeen()).to_data(),
+        "runtime": runtime and {"rocm": runtime.rocm},
+    }
+    migrated = migrations.upgrade("Manifest", stored)
+    return {name: migrated[name] for name in ("shipped_rocm", "attachments", "manual_steps")}
 
 
 def _support_wheels(plan, kernels):
@@ -183,7 +204,7 @@ def _support_wheels(plan, kernels):
             gpu = plan.key.archs[0]
             (folder / "kernels" / gpu).mkdir(parents=True)
             (folder / "kernels" / gpu / f"TensileLibrary_lazy_{gpu}.dat").write_text("ours")
-            packages.append(Package.of(kernel_wheel.create(plan, folder / "kernels", folder, {})))
+            packages.append(Package.of(kernel_wheel.create(plan, folder / "kernels", folder, {}), "kernels"))
         return {package: (folder / package.name).read_bytes() for package in packages}
 
 
@@ -194,12 +215,10 @@ def packed_runtime(gpu="gfx1010", library=b"library", licences=None):
     licences = {"NOTICE.txt": b"From a test.", "rocblas/copyright": b"MIT"} if licences is None else licences
     with tempfile.TemporaryDirectory() as folder:
         path = wheelfile.create(Path(folder), RUNTIME_PROJECT, version, "ROCm", files, licences=licences)
-        package, content = Package.of(path), path.read_bytes()
-    runtime = Runtime(
-        kind="wheel", rocm="6.4.3", packages=(package,), tag=runtime_tag("6.4.3", [gpu], [package])
-    )
+        package, content = Package.of(path, "rocm"), path.read_bytes()
+    runtime = Runtime(rocm="6.4.3", packages=(package,)).for_own_release([gpu])
     requirement = f"{RUNTIME_PROJECT}=={version}"
-    return Toolchain(rocm="6.4", runtime="wheel"), runtime, requirement, {package.name: content}
+    return Toolchain(route="packed", rocm="6.4"), runtime, requirement, {package.name: content}
 
 
 def sdk_files(version="7.14.0"):
@@ -218,18 +237,16 @@ def amd_runtime(web, copied=False):
         project = name.partition("-")[0].replace("_", "-")
         url = "" if copied else f"{index}{project}/{name}"
         facts = {"size": len(content), "sha256": sha256(content), "url": url}
-        packages.append(Package(name=name, project=project, version=version, **facts))
+        packages.append(Package(name=name, project=project, version=version, role="rocm", **facts))
         files |= {name: content} if copied else {}
-    kind, tag = ("sdk-copy", runtime_tag(version, ["gfx1010"], packages)) if copied else ("sdk", "")
-    runtime = Runtime(kind=kind, rocm=version, packages=tuple(packages), tag=tag)
-    return Toolchain(kind="pip", rocm=version, index=index), runtime, f"rocm[libraries]=={version}", files
+    runtime = Runtime(rocm=version, packages=tuple(packages))
+    if copied:
+        runtime = runtime.for_own_release(["gfx1010"])
+    return Toolchain(route="sdk", rocm=version, index=index), runtime, f"rocm[libraries]=={version}", files
 
 
-def _artifact(name, content, kind, **fields):
-    python = ">=3.9" if kind == "wheel" else ""
-    return Artifact(
-        name=name, kind=kind, size=len(content), sha256=sha256(content), requires_python=python, **fields
-    )
+def _facts(name, content):
+    return {"name": name, "size": len(content), "sha256": sha256(content)}
 
 
 def add_release(store_path, *arguments, replace=None, **fields):
@@ -260,6 +277,6 @@ def sdk_build(index):
     return {
         "rocm": "7.14",
         "requires": ["rocm[libraries]==7.14.0"],
-        "plan": {"toolchain": Toolchain(kind="pip", rocm="7.14", index=index)},
+        "plan": {"toolchain": Toolchain(route="sdk", rocm="7.14", index=index)},
         "toolchain": ToolchainSeen(rocm="7.14.0"),
     }

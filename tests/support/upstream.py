@@ -8,14 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from relbot.model.manifest import Artifact, Manifest
+from relbot.model.manifest import Manifest
+from relbot.model.packages import Package
 from relbot.model.plan import Plan
 from relbot.startup import settings_wheel
 from tests.support.downloads import sha256
 from tests.support.index import RELEASES, Index
 from tests.support.sdk import SdkIndex, stock_keys
 
-__all__ = ["RELEASES", "Index", "World", "release_files", "world", "world_on_own_rocm"]
+__all__ = ["RELEASES", "Index", "World", "release_files", "world"]
 
 _ABOUT_ROCM = {"rocm", "toolchain", "runtime", "rocm-path"}
 
@@ -51,11 +52,10 @@ class Repository:
 class World:
     """Four upstream repositories, and a maintainer's repository that watches them.
 
-    With `amd`, the stand-in for AMD's index, a target that names nothing about ROCm gets the keys that
-    `relbot init` writes. Without it, such a target is on the runner's own ROCm 7.2.
+    `amd` stands in for AMD's index. A target that names nothing about ROCm gets the keys that `init` writes.
     """
 
-    def __init__(self, folder, amd=None):
+    def __init__(self, folder, amd):
         self.torch, self.torchvision, self.torchaudio, self.rocm = (
             Repository(folder / name) for name in ("pytorch", "vision", "audio", "ROCm")
         )
@@ -69,9 +69,7 @@ class World:
     def upstream(self):
         """The config's `upstream` section, which points at the stand-ins."""
         sources = {name: str(getattr(self, name).path) for name in (*RELEASES, "rocm")} | {"index": "none"}
-        if self.amd:
-            sources["rocm-index"] = self.amd.url
-        return sources
+        return sources | {"rocm-index": self.amd.url}
 
     def configure(self, *targets, upstream=None, **sections):
         """Writes the config. Each target is for gfx906 and Python 3.12, unless it says otherwise."""
@@ -81,8 +79,6 @@ class World:
 
     def _completed(self, target):
         target = {"arch": "gfx906", "python": "3.12"} | target
-        if not self.amd:
-            return {"rocm": "7.2"} | target
         if target.keys() & _ABOUT_ROCM:
             return target
         return target | stock_keys(target["arch"])
@@ -107,30 +103,26 @@ def world(tmp_path, monkeypatch):
         yield made
 
 
-@pytest.fixture
-def world_on_own_rocm(tmp_path, monkeypatch):
-    made = World(tmp_path)
-    monkeypatch.chdir(made.root)
-    return made
-
-
 def release_files(plan_file):
     """(tag, assets) of a release of this plan, with stand-in bytes for the wheels that it builds."""
     plan = Plan.load(Path(plan_file))
-    artifacts = []
+    packages = []
     for project in plan.projects:
         name = (
             f"{project.name}-{project.version}-{plan.key.python_tag}-{plan.key.python_tag}-linux_x86_64.whl"
         )
         digest = project.reuse.sha256 if project.reuse else sha256(f"{plan.tag} {name}".encode())
-        artifacts.append(
-            Artifact(
-                name=name, kind="wheel", size=1, sha256=digest, project=project.name, version=project.version
+        packages.append(
+            Package(
+                name=name,
+                role="extra" if project.extra else "main",
+                size=1,
+                sha256=digest,
+                project=project.name,
+                version=project.version,
             )
         )
     with tempfile.TemporaryDirectory() as scratch:
-        support = tuple(filter(None, [settings_wheel.create(plan, Path(scratch))]))
-    manifest = Manifest(
-        plan=plan, relbot="0", built_at=datetime.now(UTC), artifacts=tuple(artifacts), support=support
-    )
+        packages += filter(None, [settings_wheel.create(plan, Path(scratch))])
+    manifest = Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), packages=tuple(packages))
     return str(plan.tag), {"manifest.json": manifest.to_json().encode()}

@@ -13,14 +13,17 @@ import responses
 from relbot import disk
 from relbot.errors import CheckError
 from relbot.model.checks import CHECKS, needing
-from relbot.model.manifest import Artifact, Failure, Manifest
+from relbot.model.manifest import Failure, Manifest
 from relbot.model.names import MAIN_PROJECTS, BuildKey
+from relbot.model.packages import Package
 from relbot.model.plan import Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice, Download, Kernels, ScriptCheck
-from relbot.model.runtime import LibraryGap, Package, Runtime
+from relbot.model.runtime import LibraryGap, Runtime
+from relbot.rocm import kernel_wheel
+from relbot.startup import settings_wheel
 from relbot.verify.pipeline import verify
 from tests.inspection import samples
-from tests.support.machines import Machine, kernel_archive, kernel_names
+from tests.support.machines import Machine, kernel_names, write_files
 from tests.support.tools import need_tool
 
 PYTHON = f"3.{sys.version_info.minor}"
@@ -70,6 +73,23 @@ def dist(tmp_path):
     return folder
 
 
+def described(path):
+    project = path.name.partition("-")[0].replace("_", "-")
+    roles = dict.fromkeys(MAIN_PROJECTS, "main") | {
+        "relbot-settings": "settings",
+        "relbot-rocblas-kernels": "kernels",
+    }
+    facts = {"name": path.name, "size": path.stat().st_size, "sha256": disk.sha256(path)}
+    return Package(project=project, version=VERSION, role=roles.get(project, "extra"), **facts)
+
+
+def kernels_wheel(dist, gpu):
+    """The real wheel, with stand-ins for the kernel files."""
+    folder = dist.with_name("kernels")
+    write_files(folder / gpu, {name: f"archived {name}".encode() for name in kernel_names(gpu)})
+    kernel_wheel.create(manifest(seal(dist)).plan, folder, dist, {})
+
+
 def seal(dist, prebuilt=None, fields=None, **changes):
     """Write the manifest for the files in `dist`, with `fields` of its own and `changes` to its plan."""
     projects = [
@@ -77,21 +97,18 @@ def seal(dist, prebuilt=None, fields=None, **changes):
     ]
     projects[0] = projects[0].model_copy(update={"prebuilt": prebuilt})
     key = BuildKey(torch="2.10.0", rocm="7.2", archs=("gfx906",), python=PYTHON)
-    plan = Plan(
-        revision=1, fingerprint="0" * 8, projects=projects, **{"key": key, "gpu_test": False, **changes}
-    )
-    artifacts = [
-        Artifact(
-            name=path.name,
-            kind="wheel" if path.suffix == ".whl" else "kernels",
-            size=path.stat().st_size,
-            sha256=disk.sha256(path),
-            project=path.name.partition("-")[0],
-        )
-        for path in [*dist.glob("*.whl"), *dist.glob("*.tar.gz")]
-        if not path.name.startswith(("relbot_", "rocm_"))
-    ]
-    Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), artifacts=artifacts, **fields or {}).save(
+    fields = dict(fields or {})
+    runtime = fields.pop("runtime", None)
+    route = "none" if not changes.get("key", key).rocm else "system"
+    if runtime:
+        route, fields["shipped_rocm"] = "packed" if runtime.packages[0].is_own else "sdk", runtime.rocm
+    defaults = {"key": key, "gpu_test": False, "toolchain": Toolchain(route=route)}
+    plan = Plan(revision=1, fingerprint="0" * 8, projects=projects, **defaults | changes)
+    if not any(dist.glob("relbot_settings-*")):
+        settings_wheel.create(plan, dist)
+    packages = [described(path) for path in dist.glob("*.whl") if not path.name.startswith("relbot_rocm")]
+    packages += runtime.packages if runtime else ()
+    Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), packages=packages, **fields).save(
         dist / "manifest.json"
     )
     return dist
@@ -115,7 +132,7 @@ def test_on_the_target_s_gpu_with_exactly_the_release_s_kernels(relbot, dist, ma
     machine.add_gpu("gfx1036")
     machine.add_gpu("gfx906")
     machine.write("opt/rocm/lib/rocblas/library/Extra_gfx906.co", "only the runner has this")
-    kernel_archive(dist / "rocblas.tar.gz", "gfx906")
+    kernels_wheel(dist, "gfx906")
     stray = {
         "HSA_OVERRIDE_GFX_VERSION": "10.3.0",
         "HIP_VISIBLE_DEVICES": "0",
@@ -137,6 +154,8 @@ def test_on_the_target_s_gpu_with_exactly_the_release_s_kernels(relbot, dist, ma
     assert not Path(seen["cwd"]).exists()
     assert [name.partition("-")[0] for name in seen["installed"]] == [
         "numpy",
+        "relbot_rocblas_kernels",
+        "relbot_settings",
         "torch",
         "torchaudio",
         "torchvision",
@@ -173,7 +192,6 @@ def test_a_failed_check_blocks_until_a_run_passes(relbot, dist, script):
         (lambda dist: next(dist.glob("torchaudio*")).unlink(), "[incomplete-set]"),
         (lambda dist: wheel(dist, "torch", requires=["absent"]), "Cannot install what the wheels require"),
         (lambda dist: wheel(dist, "torch", requires=["rocm"]), "names no index"),
-        (lambda dist: kernel_archive(dist / "rocblas.tar.gz", "gfx1010"), "no rocBLAS kernels for gfx906"),
     ],
 )
 def test_bad_builds_are_never_run(relbot, dist, script, spoil, words):
@@ -182,10 +200,15 @@ def test_bad_builds_are_never_run(relbot, dist, script, spoil, words):
     assert words in failure(dist) and not script.runs("imports")
 
 
-def test_what_the_plan_needs_must_be_there(relbot, dist, machine):
+def test_what_the_plan_needs_must_be_there(relbot, dist, machine, tmp_path):
     relbot("verify", seal(dist, kernels=Kernels(archs=["gfx906"])))
-    assert "has no archive" in failure(dist)
-    relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index="file:///none")))
+    assert "lacks the wheel of rocBLAS kernels" in failure(dist)
+    kernels_wheel(dist, "gfx1010")
+    relbot("verify", seal(dist, kernels=Kernels(archs=["gfx906"])))
+    assert "no rocBLAS kernels for gfx906" in failure(dist)
+    relbot("verify", seal(dist, toolchain=Toolchain(route="sdk")))
+    assert "lacks the planned runtime" in failure(dist)
+    relbot("verify", seal(dist, fields=with_sdk(tmp_path)))
     assert "[undeclared-sdk]" in failure(dist)
     machine.add_rocm("6.4.3")
     relbot("verify", seal(dist))
@@ -223,12 +246,29 @@ def test_the_sdk_comes_from_its_own_index_alone(relbot, dist, index, machine, sc
     shutil.rmtree(machine.root / "opt")
     sdk = ["rocm[libraries]==7.2.1", "rocm[device-gfx906]==7.2.1"]
     wheel(dist, "torch", requires=sdk)
-    assert relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index=amd.as_uri()))).code == 5
+    assert (
+        relbot(
+            "verify",
+            seal(dist, fields=with_sdk(tmp_path), toolchain=Toolchain(route="sdk", index=amd.as_uri())),
+        ).code
+        == 5
+    )
     assert "[no-sdk-loader]" in failure(dist)
     wheel(dist, "torch", requires=sdk, more={"torch/_rocm_init.py": "pass"})
-    assert relbot("verify", seal(dist, toolchain=Toolchain(kind="pip", index=amd.as_uri()))).code == 0
+    assert (
+        relbot(
+            "verify",
+            seal(dist, fields=with_sdk(tmp_path), toolchain=Toolchain(route="sdk", index=amd.as_uri())),
+        ).code
+        == 0
+    )
     installed = [name for name in script.runs("imports")[0]["installed"] if name.startswith("rocm")]
-    assert installed == ["rocm-7.2.1", "rocm_sdk_device_gfx906-7.2.1", "rocm_sdk_libraries-7.2.1"]
+    assert installed == [
+        "rocm-7.2.1",
+        "rocm_sdk_core-7.2.1",
+        "rocm_sdk_device_gfx906-7.2.1",
+        "rocm_sdk_libraries-7.2.1",
+    ]
     shutil.rmtree(amd / "rocm-sdk-libraries")
     assert relbot("verify", dist).code == 5
     assert "Cannot install ROCm's SDK" in failure(dist)
@@ -246,6 +286,14 @@ def test_companions_of_a_given_torch(relbot, dist, script, tmp_path):
     wheel(dist, "torchvision", requires=["torch>=2.14"])
     assert relbot("verify", seal(dist, given.model_copy(update={"url": torch.as_uri()}))).code == 5
     assert "[requirement-conflict]" in failure(dist)
+
+
+def test_a_private_repository_s_torch_is_fetched_with_its_token(relbot, dist, tmp_path):
+    next(dist.glob("torch-*")).unlink()
+    torch = wheel(tmp_path / "private", "torch", version="2.10.0")
+    seal(dist, Download(name=torch.name, url=(tmp_path / torch.name).as_uri(), sha256=disk.sha256(torch)))
+    assert relbot("verify", dist).code == 3
+    assert verify(dist, fetch_private=lambda _, target: shutil.copy(torch, target)).verification
 
 
 def test_a_failing_extra_is_left_out(relbot, dist, tmp_path):
@@ -340,10 +388,17 @@ def package(folder, name, files, version="7.2.1+gfx906.1", served=False):
         name=path.name,
         project=name.replace("_", "-"),
         version=version,
+        role="rocm",
         size=path.stat().st_size,
         sha256=disk.sha256(path),
         url=path.as_uri() if served else "",
     )
+
+
+def with_sdk(folder, hip="libamdhip64.so.5"):
+    """The manifest's fields for a torch on AMD's packages, which `folder` serves."""
+    core = package(folder, "rocm_sdk_core", {f"_rocm_sdk_core/lib/{hip}": ""}, "7.2.1", served=True)
+    return {"runtime": Runtime(rocm="7.2.1", packages=[core])}
 
 
 def with_runtime(dist, folder=None, code="hip52_gfx906", hip="libamdhip64.so.5", pin="==7.2.1+gfx906.1"):
@@ -351,7 +406,7 @@ def with_runtime(dist, folder=None, code="hip52_gfx906", hip="libamdhip64.so.5",
     wheel(dist, "torch", requires=[f"relbot-rocm-runtime{pin}"] if pin else [])
     files = {f"relbot_rocm_runtime/lib/{hip}": samples.sample(code)}
     made = package(folder or dist, "relbot_rocm_runtime", files, served=bool(folder))
-    return {"runtime": Runtime(kind="wheel", rocm="7.2.1", packages=[made])}
+    return {"runtime": Runtime(rocm="7.2.1", packages=[made])}
 
 
 @pytest.mark.parametrize("served", [False, True])
@@ -364,7 +419,7 @@ def test_a_shipped_runtime_is_tested_with_the_runner_s_rocm_out_of_sight(
     monkeypatch.setenv("PATH", str(theirs.parent / "bin"), prepend=os.pathsep)
     fields = with_runtime(dist, tmp_path / "release" if served else None)
     sets = {"settings.pth": "import os; os.environ.setdefault('HSA_ENABLE_SDMA', 'as shipped')"}
-    fields["support"] = [package(dist, "relbot_settings", sets)]
+    package(dist, "relbot_settings", sets)
     extra = wheel(dist, "bitsandbytes", requires=["relbot-rocm-runtime"])
     assert (
         relbot("verify", seal(dist, fields=fields, advice=Advice(runtime_env={"HSA_ENABLE_SDMA": "0"}))).code
@@ -423,7 +478,7 @@ def test_a_runtime_that_the_build_kept_is_not_downloaded_again(relbot, dist, car
 def test_a_503_is_transient(relbot, dist, tmp_path):
     (served,) = with_runtime(dist, tmp_path)["runtime"].packages
     served = served.model_copy(update={"url": "http://127.0.0.1/runtime.whl"})
-    seal(dist, fields={"runtime": Runtime(kind="wheel", rocm="7.2.1", packages=[served])})
+    seal(dist, fields={"runtime": Runtime(rocm="7.2.1", packages=[served])})
     with responses.RequestsMock() as server:
         server.get(served.url, status=503)
         assert relbot("verify", dist).code == 3
@@ -444,10 +499,11 @@ def test_a_library_that_a_late_check_loads_from_the_runner_blocks(relbot, dist, 
 
 
 def test_amd_s_packages_supply_libraries_by_their_names(relbot, dist, tmp_path):
-    wheel(dist, "torch", more={"torch/_rocm_init.py": "pass"})
+    wheel(dist, "torch", requires=["rocm"], more={"torch/_rocm_init.py": "pass"})
+    selector = package(tmp_path, "rocm", {}, "7.2.1", served=True)
     for name, code in (("libamdhip64.so.5", 0), ("libamdhip64.so.7", 5)):
         core = package(tmp_path, "rocm_sdk_core", {f"_rocm_sdk_core/lib/{name}": ""}, "7.2.1", served=True)
-        seal(dist, fields={"runtime": Runtime(kind="sdk", rocm="7.2.1", packages=[core])})
+        seal(dist, fields={"runtime": Runtime(rocm="7.2.1", packages=[selector, core])})
         assert relbot("verify", dist).code == code
         assert (
             "[incomplete-runtime]" in failure(dist)

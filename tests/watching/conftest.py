@@ -8,11 +8,10 @@ import time_machine
 from relbot import failure_file
 from relbot.model.manifest import Failure, Manifest
 from relbot.model.names import MANIFEST_FILE
+from relbot.model.packages import Package
 from relbot.model.release_markers import ReleaseMarker
-from relbot.model.runtime import Package, Runtime, runtime_tag
-from relbot.model.runtime_release import RUNTIME_FILE, RuntimeRelease
+from relbot.model.runtime import RUNTIME_FILE, Runtime, RuntimeRelease
 from relbot.model.spelling import is_nightly
-from relbot.upstream import sdk_index
 from tests.support.stores import hub, pauses
 from tests.support.upstream import release_files, world
 
@@ -47,7 +46,9 @@ class Runner:
             manifest = Manifest.from_json(files[MANIFEST_FILE], tag).model_copy(update=seen)
             if is_nightly(manifest.plan.toolchain.rocm or ""):
                 copy = manifest.plan.reused_runtime or self._copy_the_nightly(manifest.plan)
-                manifest = manifest.model_copy(update={"runtime": copy})
+                manifest = manifest.model_copy(
+                    update={"packages": manifest.packages + copy.packages, "shipped_rocm": copy.rocm}
+                )
             files = {MANIFEST_FILE: manifest.to_json().encode(), "requirements.txt": b""}
             self._hub.add_release(tag, files, body=ReleaseMarker.of(manifest).line())
             self.report(dispatch, build="success", publish=publish)
@@ -101,15 +102,9 @@ class Runner:
         packages = []
         for name, content in files.items():
             (self._job / name).write_bytes(content)
-            packages.append(Package.of(self._job / name))
-        devel = [package for package in packages if package.project == sdk_index.DEVEL]
-        copy = Runtime(
-            kind="sdk-copy",
-            rocm=rocm,
-            packages=[package for package in packages if package not in devel],
-            for_rebuilds=devel,
-            tag=runtime_tag(rocm, gpus, packages),
-        )
+            role = "rocm-devel" if name.startswith("rocm_sdk_devel-") else "rocm"
+            packages.append(Package.of(self._job / name, role))
+        copy = Runtime(rocm=rocm, packages=packages).for_own_release(gpus)
         described = RuntimeRelease(runtime=copy.served_at(self._hub.store().asset_url), gpus=gpus)
         self._hub.add_release(copy.tag, files | {RUNTIME_FILE: described.to_json().encode()})
         return copy

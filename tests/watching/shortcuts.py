@@ -13,7 +13,8 @@ from relbot.datafiles import DataFiles
 from relbot.model.names import ReleaseTag
 from relbot.planning import planner
 from relbot.recipes.catalogue import Recipes
-from relbot.upstream import index, sdk_index
+from relbot.rocm.sdk import sdk_index
+from relbot.upstream import index
 from tests.support.github_standin import payloads
 from tests.support.github_standin.messages import Request
 from tests.support.github_standin.openapi import blank

@@ -14,7 +14,8 @@ from relbot.model.checks import CHECKS
 from relbot.model.manifest import Verification
 from relbot.model.markers import FailureMarker
 from relbot.model.names import WATCH_WORKFLOW, ReleaseTag
-from relbot.upstream import git, sdk_index
+from relbot.rocm.sdk import sdk_index
+from relbot.upstream import git
 from relbot.verify.judging import judge_twice
 from relbot.verify.prober import Answer
 from tests.support.github_standin.state import BOT, now

@@ -47,7 +47,7 @@ def test_a_failed_build_can_be_dispatched_by_hand(relbot, hub, runner):
 
 def test_a_target_missing_from_the_config_gets_the_defaults(relbot, hub):
     outcome = relbot("dispatch", "--arch", "890M", "--python", "cp313", "--torch", "v2.12.1")
-    assert hub.dispatches[0].inputs["tag"].startswith("torch2.12.1-rocm7.2-gfx1150-cp313-r1-")
+    assert hub.dispatches[0].inputs["tag"].startswith("torch2.12.1-rocm10.2-gfx1150-cp313-r1-")
     assert "self-hosted, linux, gfx1150" in outcome.err
 
 
@@ -99,7 +99,7 @@ def test_a_borrowed_runner_without_a_rocm_fetches_the_one_that_has_the_card(relb
     given = [f"--{name}={inputs[name]}" for name in ("arch", "python", "torch", "rocm", "os", "runs-on")]
     relbot("plan", *given, "--untested", "--out", tmp_path / "plan.json")
     plan = Plan.load(tmp_path / "plan.json")
-    assert (plan.toolchain.kind, plan.toolchain.rocm, plan.gpu_test) == ("pip", NIGHTLY, False)
+    assert (plan.toolchain.route, plan.toolchain.rocm, plan.gpu_test) == ("sdk", NIGHTLY, False)
     assert str(plan.tag) == inputs["tag"]
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from relbot.config import loading
 from relbot.planning.planner import Planner
-from relbot.planning.toolchains import known_shortfall
 from relbot.reporting.rocm_notices import rocm_notices
+from relbot.rocm import routes
 from relbot.upstream import index
 from tests.support.sdk import NIGHTLY
 
@@ -89,6 +89,7 @@ def test_an_index_that_is_down_only_warns(planner, amd, capfd):
 )
 def test_a_rocm_without_the_cards_code_is_known_offline(planner, amd, target, cause):
     made = planner(**target)
-    found = known_shortfall(made.configured[0], made.catalogue)
-    assert (cause in found[0] and "toolchain" in found[1]) if cause else found is None
+    target = made.configured[0]
+    found = routes.named(target.route).shortfall(target, made.catalogue)
+    assert (cause in found.cause and "toolchain" in found.fix) if cause else found is None
     assert amd.requests == []

@@ -8,25 +8,22 @@ from pathlib import Path
 
 from relbot import __version__, disk, host, wheelfile
 from relbot.building.context import BuildContext
-from relbot.building.packaging.packed_runtime import PackedRuntime, loader_env
-from relbot.building.toolchain import discovery
 from relbot.inspection.knowledge import knowledge
 from relbot.model.manifest import StepCost
 from relbot.model.names import TORCH
-from relbot.model.plan import Plan
 from relbot.rocm.packing import licences, linking
 from relbot.rocm.packing.linking import Library
-from relbot.rocm.packing.runtime_wheel import PACKAGE
+from relbot.rocm.route import LinkedRuntime
+from relbot.rocm.toolchain import loader_env
 from relbot.workfolder import wheel_cache
 from relbot.workfolder.costs import Meter
 from relbot.workfolder.layout import digest
 
 
-def finish(
-    context: BuildContext, name: str, built: Path, cost: StepCost, runtime: PackedRuntime | None
-) -> tuple[Path, StepCost]:
+def finish(context: BuildContext, name: str, built: Path, cost: StepCost) -> tuple[Path, StepCost]:
     """Returns the finished wheel, and `cost` with the finishing added. `built` stays as it is."""
-    key = digest(disk.sha256(built), runtime and runtime.package.sha256, bundles(context.plan), __version__)
+    runtime = context.delivery.linked
+    key = digest(disk.sha256(built), runtime and runtime.package.sha256, _bundles(context), __version__)
     if earlier := wheel_cache.finished(context.work, key):
         earlier[0].parent.touch()  # in use, so not to be pruned
     wheel, own = earlier or _rewrite(context, name, built, runtime, key)
@@ -35,23 +32,23 @@ def finish(
 
 
 def _rewrite(
-    context: BuildContext, name: str, built: Path, runtime: PackedRuntime | None, key: str
+    context: BuildContext, name: str, built: Path, runtime: LinkedRuntime | None, key: str
 ) -> tuple[Path, StepCost]:
     target, meter = context.work.scratch / built.name, Meter(name)
     with meter.running(), wheelfile.rewriting(built, target) as folder:
-        if bundles(context.plan):
+        if _bundles(context):
             _make_self_contained(context, name, folder, runtime)
     context.log.write(f"Finishing {built.name} took {meter.cost.cpu_seconds:.0f} s of CPU time")
     return wheel_cache.keep(context.work, key, target, meter.cost), meter.cost
 
 
-def bundles(plan: Plan) -> bool:
+def _bundles(context: BuildContext) -> bool:
     """Whether ROCm reaches the downloader through pip. Nothing else may then be left to install."""
-    return not host.WINDOWS and plan.toolchain.ships_rocm
+    return not host.WINDOWS and context.route.ships_rocm
 
 
 def _make_self_contained(
-    context: BuildContext, name: str, folder: Path, runtime: PackedRuntime | None
+    context: BuildContext, name: str, folder: Path, runtime: LinkedRuntime | None
 ) -> None:
     (dist_info,) = folder.glob("*.dist-info")
     binaries = [found for path in wheelfile.files_in(folder).values() if (found := linking.read(path))]
@@ -59,13 +56,13 @@ def _make_self_contained(
     of_rocm: Callable[[str], bool] = runtime.libraries.__contains__ if runtime else knowledge().is_rocm
     others = linking.dependencies(
         binaries,
-        loader_env(context),
+        loader_env(context.tools),
         lambda library: library in own or of_rocm(library) or knowledge().is_torch(library),
     )
     bundled = folder / f"{name.replace('-', '_')}.libs"
     names = {old: linking.private_name(old, library) for old, library in others.items()}
     places = {**dict.fromkeys(others, bundled)}
-    places |= dict.fromkeys(runtime.libraries, folder / PACKAGE / "lib") if runtime else {}
+    places |= dict.fromkeys(runtime.libraries, folder / runtime.module / "lib") if runtime else {}
     for library in binaries:
         _relink(library, library.path, names, places, keep_own_search=True)
     for old, library in others.items():
@@ -74,12 +71,12 @@ def _make_self_contained(
     if others:
         context.log.say(f"{name} takes along {', '.join(sorted(others))}")
         paths = (library.path for library in others.values())
-        for file, text in licences.collect(paths, discovery.system_name()).items():
+        for file, text in licences.collect(paths, host.system_name()).items():
             content = text if isinstance(text, bytes) else text.read_bytes()
             disk.write_atomically(dist_info / "licenses/bundled" / file, content)
     if runtime and name == TORCH:
         linked = [needed for one in (*binaries, *others.values()) for needed in one.binary.needed]
-        _load_on_import(folder / "torch/__init__.py", sorted(set(filter(of_rocm, linked))))
+        _load_on_import(folder / "torch/__init__.py", runtime.module, sorted(set(filter(of_rocm, linked))))
         _require(dist_info / "METADATA", f"{runtime.package.project}=={runtime.package.version}")
 
 
@@ -102,13 +99,13 @@ def _relink(
         linking.relink(path, binary, names, search, soname)
 
 
-def _load_on_import(init: Path, libraries: list[str]) -> None:
+def _load_on_import(init: Path, package: str, libraries: list[str]) -> None:
     """Adds one line, before the first statement that could load a library. torch 2.7 has no hook for it."""
     source = init.read_bytes()
     module = ast.parse(source)
     statements = module.body[1:] if ast.get_docstring(module) else module.body
     first = next(one for one in statements if getattr(one, "module", "") != "__future__")
-    call = f"__import__({PACKAGE!r}).load({', '.join(map(repr, libraries))})  # added by relbot\n"
+    call = f"__import__({package!r}).load({', '.join(map(repr, libraries))})  # added by relbot\n"
     lines = source.splitlines(keepends=True)
     lines.insert(first.lineno - 1, call.encode())
     init.write_bytes(b"".join(lines))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from relbot import disk, host, process
+from relbot import console, containers, disk, host, process
 from relbot.building.limits import GB, Limits
 from relbot.building.preflight import needs
 from relbot.building.sources import build_files
@@ -19,6 +19,8 @@ from relbot.building.toolchain.compiler_cache import compiler_command
 from relbot.errors import BuildError, MachineError
 from relbot.machine import gpus
 from relbot.model.names import BuildKey
+from relbot.model.plan import Plan
+from relbot.rocm.toolchain import hip_clang
 
 TORCH_SOURCES = 2500  # of its own, in torch 2.6, which needs 15 GB for one GPU
 _DISK_PER_SOURCE = 6 << 20
@@ -51,6 +53,14 @@ def operating_system(key: BuildKey) -> None:
         raise BuildError(
             f"The plan is for {key.os}, and relbot does not cross-compile.",
             "Build it on such a machine: check the target's 'os' and 'runs-on'.",
+        )
+
+
+def container(plan: Plan) -> None:
+    # Not every container can be told from inside, but a workflow's `container:` key has entered it.
+    if (image := plan.toolchain.image) and not (host.in_container() or console.in_actions()):
+        raise BuildError(
+            f"This target builds in the image {image}.", containers.how_to_enter(image, gpu=plan.gpu_test)
         )
 
 
@@ -162,7 +172,7 @@ def gpu_compiler(env: Mapping[str, str], arch: str, scratch: Path, *, hip_langua
     If such a program does not link, CMake calls the compiler unknown, carries on, and leaves out -O3.
     """
     hipcc = shutil.which("hipcc", path=Path(env["ROCM_PATH"]) / "bin")
-    clang = discovery.hip_clang(env)
+    clang = hip_clang(env)
     command = (
         [hipcc] if hipcc and not (hip_language and clang) else [str(clang), "-x", "hip"] if clang else []
     )

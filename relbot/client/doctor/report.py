@@ -11,7 +11,7 @@ from relbot.client.doctor.findings import Finding
 from relbot.machine.gpus import Gpu
 from relbot.model.manifest import Verification
 from relbot.model.names import MAIN_PROJECTS
-from relbot.model.runtime import RUNTIME_PROJECT
+from relbot.model.packages import RUNTIME_PROJECT
 
 _RELEVANT_VARIABLE = re.compile(
     r"(HSA|HIP|ROCR|ROCM|ROC|ROCBLAS|HIPBLASLT|MIOPEN|AMD|GPU|CUDA|TORCH|PYTORCH)_\w+|LD_(LIBRARY_PATH|PRELOAD)"

@@ -18,8 +18,8 @@ from relbot.inspection.knowledge import knowledge
 from relbot.machine import gpus, libraries, rocm
 from relbot.model import spelling
 from relbot.model.names import TORCH
+from relbot.model.packages import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT
 from relbot.model.recipe import Recipe
-from relbot.model.runtime import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT
 from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
 from relbot.rocm import gaps, kernels
@@ -236,7 +236,7 @@ def _recipe(facts: Facts, arch: str) -> Recipe | None:
             rocm=torch.rocm,
             os="windows" if facts.interpreter.platform.startswith("win") else "linux",
             toolchain="pip" if torch.runtime == "sdk" else "system",
-            runtime="wheel" if torch.runtime == "wheel" else "system",
+            runtime="system" if torch.runtime == "bundled" else torch.runtime,
         )
         return _bundled_recipes().resolve(query)
     except (RelbotError, ValueError):

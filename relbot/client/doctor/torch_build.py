@@ -12,7 +12,7 @@ from relbot.inspection.reading import read_binary
 from relbot.machine import rocm, sysroot
 from relbot.machine.python import Interpreter
 from relbot.model.names import TORCH
-from relbot.model.runtime import RUNTIME_PROJECT
+from relbot.model.packages import RUNTIME_PROJECT
 
 Backend = Literal["ROCm", "CUDA", "CPU"]
 # Whose ROCm torch runs on: the machine's, its own in torch/lib (pytorch.org's), AMD's pip packages, or ours.

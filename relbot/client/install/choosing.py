@@ -130,20 +130,23 @@ def _build_misfits(build: Build, machine: TargetMachine) -> Iterator[str]:
     if key.os != machine.os:
         return
     processor = python.platform.partition("_")[2]
-    if foreign := [w for w in build.main_wheels if not w.name.endswith((f"_{processor}.whl", "-any.whl"))]:
+    if foreign := [
+        w for w in build.with_role("main") if not w.name.endswith((f"_{processor}.whl", "-any.whl"))
+    ]:
         yield f"it is for {foreign[0].name.removesuffix('.whl').rpartition('-')[2]}, not {python.platform}"
     if floors.glibc and key.os == "linux" and _numbers(python.glibc or "") < _numbers(floors.glibc):
         yield f"it needs glibc {floors.glibc}, and this system has {python.glibc or 'another C library'}"
     if floors.glibcxx and machine.glibcxx and _numbers(machine.glibcxx) < _numbers(floors.glibcxx):
         floor = floors.glibcxx.removeprefix("GLIBCXX_")
         yield f"it needs a libstdc++ with GLIBCXX_{floor}, and this system's ends at {machine.glibcxx}"
-    given = build.given_torch
-    if given and not given.url and python.installed.get(TORCH) != given.version:
-        yield f"it holds only companions, so {given.name} must be installed first"
+    prebuilt = build.prebuilt_torch
+    if prebuilt and not prebuilt.url and python.installed.get(TORCH) != prebuilt.version:
+        yield f"it holds only companions, so {prebuilt.name} must be installed first"
 
 
 def _has_manual_steps(build: Build) -> str:
-    return f"it takes steps by hand, and its own notes have the commands: {build.url}"
+    missing = text.one_line(" or ".join(build.manual_steps))
+    return f"it has no package for {missing}, and its own notes have the commands: {build.url}"
 
 
 def _numbers(version: str) -> list[int]:

@@ -15,7 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from relbot import disk
-from relbot.model.catalogue import File
+from relbot.model.packages import Package
 
 _ORIGIN_FILE = "direct_url.json"  # PEP 610
 
@@ -29,7 +29,7 @@ def origins(site_packages: Path) -> dict[Path, str]:
     return found
 
 
-def correct_origins(site_packages: Path, stage: Path, files: Sequence[File]) -> None:
+def correct_origins(site_packages: Path, stage: Path, files: Sequence[Package]) -> None:
     """Names the published files as the packages' origins, or `pip freeze` would name the deleted `stage`."""
     published = {file.name: file for file in files}
     for origin, url in origins(site_packages).items():

@@ -46,7 +46,9 @@ def about_machine(build: Build, machine: TargetMachine, where_to_get_kernels: st
 
 def _kernels(build: Build, machine: TargetMachine, where_to_get: str) -> Iterator[str]:
     chosen = os.environ.get(kernels.VARIABLE)
-    if build.kernels or build.brings_rocm:  # a ROCm that comes along has the kernels of the build's GPUs
+    if (
+        build.with_role("kernels") or build.brings_rocm
+    ):  # a ROCm that comes along has the kernels of the build's GPUs
         if chosen and "relbot" not in chosen:
             yield f"{kernels.VARIABLE} is set, and hides the release's rocBLAS kernels. Unset it."
         return
@@ -69,7 +71,7 @@ def _gaps(build: Build, machine: TargetMachine) -> list[LibraryGap]:
     if not build.brings_rocm and (installation := machine.rocm_of(build.key.rocm)):
         with suppress(CheckError):
             found = gaps.find(installation.path, mine)
-            if build.kernels:
+            if build.with_role("kernels"):
                 return [
                     *filter(gaps.is_in_kernel_files, recorded),
                     *filterfalse(gaps.is_in_kernel_files, found),

@@ -29,8 +29,7 @@ def make_folder(installation: Installation, folder: Path) -> None:
         folder / pip_files.REQUIREMENTS_FILE, pip_files.offline_txt(build, installation.packages)
     )
     # It comes last, so a folder that has a manifest is complete.
-    beside_the_wheels = f"{build.wheels[0].url.rpartition('/')[0]}/{MANIFEST_FILE}"
-    installation.source.save(beside_the_wheels, folder / MANIFEST_FILE, None, None)
+    installation.source.save(build.asset_url(MANIFEST_FILE), folder / MANIFEST_FILE, None, None)
 
 
 def _check_usable(installation: Installation, folder: Path) -> None:

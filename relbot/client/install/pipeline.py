@@ -17,9 +17,11 @@ from relbot.client.install.sources import ReleaseSource
 from relbot.client.install.target_machine import TargetMachine
 from relbot.errors import CheckError, RemoteError, UsageError
 from relbot.machine.python import Interpreter, describe
-from relbot.model.catalogue import Build, Wheel
+from relbot.model.catalogue import Build
 from relbot.model.names import TORCH
+from relbot.model.packages import Package
 from relbot.model.receipt import OWN_PROJECTS, RECEIPT_PATH, Receipt
+from relbot.presentation.notes import pip_files
 
 
 @dataclass(frozen=True)
@@ -34,35 +36,36 @@ class Installation:
     pinned: bool = False  # the user named this release
 
     @cached_property
-    def packages(self) -> list[Wheel]:
-        """Every file for pip. Extras of an earlier install follow, since they fit only its torch."""
-        build, before = self.build, self.earlier.versions if self.earlier else {}
-        return [*build.packages, *(w for w in build.extra_wheels if self.extras or w.project in before)]
+    def packages(self) -> list[Package]:
+        """Every file for pip. An extra that is installed follows, since it fits only its own torch."""
+        before = self.earlier.versions if self.earlier else {}
+        extras = [one for one in self.build.with_role("extra") if self.extras or one.project in before]
+        return [*self.build.to_install, *extras]
 
     @property
     def versions(self) -> dict[str, str]:
         """The versions of torch and of the projects that were built against it."""
-        given = {TORCH: self.build.given_torch.version} if self.build.given_torch else {}
-        return given | {wheel.project: wheel.version for wheel in self.packages if wheel in self.build.wheels}
+        left_out = {one.project for one in self.build.with_role("extra") if one not in self.packages}
+        return {name: version for name, version in self.build.versions.items() if name not in left_out}
 
     @property
     def other_versions(self) -> dict[str, str]:
-        """The versions of the runtime and the support wheels."""
+        """The versions of the other packages: ROCm's, the kernels and the settings."""
         return {wheel.project: wheel.version for wheel in self.packages if wheel.project not in self.versions}
 
     @cached_property
-    def new_packages(self) -> list[Wheel]:
+    def new_packages(self) -> list[Package]:
         """The packages to download. A version alone vouches for none: two builders can use the same."""
         interpreter, earlier = self.machine.interpreter, self.earlier
         vouched = (
             earlier.versions | earlier.packages if earlier and earlier.source == self.source.name else {}
         )
-        if self.build.given_torch:  # not ours to vouch for, and large
-            vouched[TORCH] = self.build.given_torch.version
+        if self.build.prebuilt_torch:  # not ours to vouch for, and large
+            vouched[TORCH] = self.build.prebuilt_torch.version
         origins = set(dist_info.origins(interpreter.site_packages).values())
 
-        def is_there(wheel: Wheel) -> bool:
-            by_content = wheel.project in OWN_PROJECTS  # its version holds a digest
+        def is_there(wheel: Package) -> bool:
+            by_content = wheel.is_own  # its version holds a digest
             known = by_content or vouched.get(wheel.project) == wheel.version or unquote(wheel.url) in origins
             return known and interpreter.installed.get(wheel.project) == wheel.version
 
@@ -82,7 +85,7 @@ def install(installation: Installation, manager: PackageManager, *, constraint: 
     _remove_leftovers(installation, manager, installed)
     removal.remove_loose_files(interpreter)
     guard.remove(interpreter)
-    sdk = {"rocm": build.sdk.version} if build.sdk else {}
+    pinned = installation.versions | pip_files.rocm_constraint(build)
     earlier = installation.earlier
     added = (
         installed.keys()
@@ -98,7 +101,7 @@ def install(installation: Installation, manager: PackageManager, *, constraint: 
         versions=installation.versions,
         requirements=build.requirements,
         runtime_env=build.runtime_env,
-        constraints=str(guard.write(interpreter, installation.versions | sdk)) if constraint else None,
+        constraints=str(guard.write(interpreter, pinned)) if constraint else None,
         pinned=installation.pinned,
         packages=installation.other_versions,
         dependencies=tuple(sorted({*added, *(earlier.dependencies if earlier else ())})),
@@ -165,7 +168,7 @@ def _check_installed(installation: Installation) -> dict[str, str]:
 
 
 def _remove_leftovers(installation: Installation, manager: PackageManager, installed: dict[str, str]) -> None:
-    """Removes the runtime and support wheels of an earlier build, where this one has none to replace them."""
+    """Removes an earlier build's ROCm, kernels and settings, where this one has none to replace them."""
     earlier = {*OWN_PROJECTS, *(installation.earlier.packages if installation.earlier else ())}
     if leftovers := sorted((earlier & installed.keys()) - installation.other_versions.keys()):
         manager.uninstall(leftovers)

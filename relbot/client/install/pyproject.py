@@ -14,8 +14,9 @@ from packaging.utils import canonicalize_name
 from relbot.client.install.other_platforms import DependencyEntry, Markers
 from relbot.client.install.projects import Project
 from relbot.errors import UsageError
-from relbot.model.catalogue import Build, Wheel
+from relbot.model.catalogue import Build
 from relbot.model.names import MAIN_PROJECTS, BuildKey
+from relbot.model.packages import Package
 from relbot.model.receipt import OWN_PROJECTS, EditedProject
 from relbot.presentation.notes import project_entries
 
@@ -26,7 +27,7 @@ _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)")
 Document = Any  # tomlkit's containers are dicts and lists that remember their layout
 
 
-def entries_for(project: Project, build: Build, packages: Sequence[Wheel]) -> str:
+def entries_for(project: Project, build: Build, packages: Sequence[Package]) -> str:
     """Writes a build's entries in the form that this project uses."""
     if project.tool == "uv":
         return project_entries.uv(build, packages)

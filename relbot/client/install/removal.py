@@ -12,11 +12,10 @@ from packaging.utils import canonicalize_name
 
 from relbot.client.install import dist_info, guard, pyproject
 from relbot.client.install.installers import package_manager
-from relbot.environments import sdk
 from relbot.machine.python import Interpreter
 from relbot.model.names import ReleaseTag
+from relbot.model.packages import KERNELS_PROJECT, is_amd_project
 from relbot.model.receipt import FOLDER, KERNELS_PATH, OWN_PROJECTS, RECEIPT_PATH, STARTUP_FILE, Receipt
-from relbot.model.runtime import KERNELS_PROJECT
 
 # A build's label, then perhaps a companion's torch and a revision. A bare `cpu` is also pytorch.org's.
 _OUR_LABEL = re.compile(r"(rocm\d+\.\d+\.gfx[0-9a-f]+|vulkan)(\..+)?|cpu\.(vulkan.*|torch\d.*|\d+)")
@@ -51,8 +50,8 @@ def find_removal(interpreter: Interpreter, receipt: Receipt | None) -> Removal:
         or _OUR_LABEL.fullmatch(version.partition("+")[2])
     }
     brought = {*receipt.packages, *receipt.dependencies} if receipt else set()
-    if any(sdk.is_part(required) for name in ours for required in requires[name]):
-        brought |= set(filter(sdk.is_part, installed))
+    if any(is_amd_project(required) for name in ours for required in requires[name]):
+        brought |= set(filter(is_amd_project, installed))
     # A torch that has since replaced ours is the user's.
     unneeded = _unneeded((brought & installed.keys()) - ours - recorded.keys(), ours, requires)
     return Removal(interpreter, receipt, (*sorted(ours), *sorted(unneeded)))

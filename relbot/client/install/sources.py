@@ -14,9 +14,10 @@ from urllib.request import url2pathname
 from relbot import console, net, text
 from relbot.errors import CheckError, RemoteError, UsageError
 from relbot.model import release_markers
-from relbot.model.catalogue import CATALOGUE_FILE, NO_REASON, Build, Catalogue, Wheel
+from relbot.model.catalogue import CATALOGUE_FILE, NO_REASON, Build, Catalogue
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, Ledger, ReleaseTag
+from relbot.model.packages import Package
 from relbot.presentation.notes.pip_files import REQUIREMENTS_FILE
 from relbot.stores.base import Store
 from relbot.stores.builds import (
@@ -51,7 +52,7 @@ class ReleaseSource:
         fetch_private = partial(fetch_from_store, self.repository) if self.repository else None
         net.download(url, target, sha256, advance, fetch_private=fetch_private)
 
-    def save_all(self, files: Sequence[Wheel], folder: Path) -> None:
+    def save_all(self, files: Sequence[Package], folder: Path) -> None:
         """Downloads a build's files with their hashes checked, and shows the progress."""
         from rich.console import Console
         from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TransferSpeedColumn
@@ -142,17 +143,14 @@ def _from_release_folder(path: Path) -> ReleaseSource:
         return next(present, addresses.get(name, (path / name).as_uri()))
 
     build = Build.from_manifest(manifest, path.as_uri(), address)
-    if (runtime := build.runtime) and not runtime.tag:  # AMD's files, which `--download` saves too
-        here = (
-            package.model_copy(update={"url": (path / package.name).as_uri()})
-            if (path / package.name).is_file()
-            else package
-            for package in runtime.packages
-        )
-        build = build.model_copy(update={"runtime": runtime.model_copy(update={"packages": tuple(here)})})
-    if (given := build.given_torch) and (path / given.name).is_file():
-        given = given.model_copy(update={"url": (path / given.name).as_uri()})
-        build = build.model_copy(update={"given_torch": given})
+    # `--download` saves AMD's files and a prebuilt torch too, which belong to no release.
+    packages = tuple(
+        package.model_copy(update={"url": (path / package.name).as_uri()})
+        if (path / package.name).is_file()
+        else package
+        for package in build.packages
+    )
+    build = build.model_copy(update={"packages": packages})
     return ReleaseSource(
         str(path), Ledger((manifest.plan.tag,)), lambda _: build, lambda _: NO_REASON, None, folder=path
     )
@@ -201,7 +199,7 @@ def _from_store(store: Store, name: str) -> ReleaseSource:
 
 
 def _refuse_local_files(root: str, builds: Sequence[Build]) -> None:
-    if any(wheel.url.startswith("file:") for build in builds for wheel in build.wheels):
+    if any(one.url.startswith("file:") for build in builds for one in build.with_role("main", "extra")):
         raise UsageError(
             f"The catalogue at {root} links to files on the machine that made it.",
             "Its maintainer must set `publish.site-url` and run `relbot index` again.",

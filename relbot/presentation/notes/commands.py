@@ -7,7 +7,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from relbot.model.catalogue import Build
-from relbot.model.names import TORCH
 
 PIP = "python -m pip install"
 UV = "uv pip install"
@@ -24,11 +23,11 @@ def one_line(build: Build, requirements_url: str, installer: str = PIP) -> str:
 
 
 def from_index(build: Build, index_url: str, installer: str = PIP) -> str:
-    """Installs a build from its pip index. AMD's packages, which are not in it, are named by address."""
-    ours = not build.runtime or build.runtime.kind == "wheel"
+    """Installs a build from its pip index. What the index does not hold is named by address."""
     # pip takes the highest version of all its indexes. Only the full pins keep a newer torch out.
-    pins = [*_given_torch(build), *(wheel.pin for wheel in (*build.main_wheels, *build.support))]
-    pins += [package.pin if ours else package.link for package in build.runtime_packages]
+    pins = [] if build.brings_torch else [torch.pin for torch in build.with_role("prebuilt")]
+    by_address = (*build.with_role("prebuilt"), *build.amd_packages)
+    pins += [package.link if package in by_address else package.pin for package in build.to_install]
     start = f"{installer}{_line_break(build)}--extra-index-url {_quote(build, index_url)}"
     return _pip(build, pins, start)
 
@@ -73,7 +72,7 @@ def with_relbot(build: Build, source: str, relbot_source: str | None, *, exactly
 
 
 def extras(build: Build) -> str:
-    return _pip(build, (wheel.link for wheel in build.extra_wheels)) if build.extra_wheels else ""
+    return _pip(build, (wheel.link for wheel in build.with_role("extra")))
 
 
 def with_constraints(build: Build, constraints_url: str) -> str:
@@ -93,14 +92,6 @@ def check(build: Build) -> str:
     elif build.key.vulkan:
         shown += ", torch.is_vulkan_available()"
     return f'python -c "import torch; print({shown})"'
-
-
-def _given_torch(build: Build) -> list[str]:
-    """Names somebody else's torch. Without an address, the pin still stops pip from fetching another."""
-    given = build.given_torch
-    if given is None:
-        return []
-    return [f"{given.url}#sha256={given.sha256}" if given.url else f"{TORCH}=={given.version}"]
 
 
 def _pip(build: Build, requirements: Iterable[str], start: str = PIP) -> str:

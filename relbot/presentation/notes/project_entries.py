@@ -7,13 +7,14 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from relbot import text
-from relbot.model.catalogue import Build, Wheel
+from relbot.model.catalogue import Build
 from relbot.model.names import BuildKey
+from relbot.model.packages import Package
 from relbot.presentation.notes import commands
 
 
 def platform(key: BuildKey) -> dict[str, str]:
-    """The values of the marker variables wherever the wheels can be installed."""
+    """Gives the values that marker variables have wherever the wheels can be installed."""
     sys_platform = "win32" if key.os == "windows" else "linux"
     return {
         "python_version": key.python,
@@ -31,9 +32,9 @@ def opposite_marker(key: BuildKey) -> str:
     return "python_version != '{python_version}' or sys_platform != '{sys_platform}'".format(**platform(key))
 
 
-def uv(build: Build, packages: Sequence[Wheel] = ()) -> str:
-    """Entries for `pyproject.toml`. uv takes a source only for what the project itself depends on."""
-    only, packages = marker(build.key), packages or build.packages
+def uv(build: Build, packages: Sequence[Package] = ()) -> str:
+    """Writes uv's entries for `pyproject.toml`. uv takes a source only for a direct dependency."""
+    only, packages = marker(build.key), packages or build.to_install
     # Where a source's marker does not hold, uv asks the index. That is right only for upstream's names.
     limits = dict.fromkeys(build.versions, f", marker = {json.dumps(only)}")
     sources = [f"{one.project} = {{ {_origin(one)}{limits.get(one.project, '')} }}" for one in packages]
@@ -41,9 +42,9 @@ def uv(build: Build, packages: Sequence[Wheel] = ()) -> str:
     return "\n".join([*dependencies, "", "[tool.uv.sources]", *sources])
 
 
-def poetry(build: Build, packages: Sequence[Wheel] = (), *, own_table: bool = False) -> str:
-    """Entries for `pyproject.toml`. Projects from before Poetry 2 have their `own_table` of dependencies."""
-    only, packages = marker(build.key), packages or build.packages
+def poetry(build: Build, packages: Sequence[Package] = (), *, own_table: bool = False) -> str:
+    """Writes Poetry's entries for `pyproject.toml`, or with `own_table` those for Poetry 1's table."""
+    only, packages = marker(build.key), packages or build.to_install
     if own_table:
         lines = [f"{one.project} = {{ {_origin(one)}, markers = {json.dumps(only)} }}" for one in packages]
         return "\n".join(["[tool.poetry.dependencies]", *lines])
@@ -52,9 +53,9 @@ def poetry(build: Build, packages: Sequence[Wheel] = (), *, own_table: bool = Fa
 
 
 def dockerfile(build: Build, requirements_url: str) -> str | None:
-    """Lines for a Dockerfile. None where they would need more than one command, or Windows."""
+    """Writes lines for a Dockerfile. None for Windows, or where torch must be installed first."""
     key = build.key
-    if key.os != "linux" or not build.self_contained:
+    if key.os != "linux" or not build.brings_torch:
         return None
     if key.rocm and not build.brings_rocm:
         # AMD's images have no `python`, and their pip refuses to install outside an environment.
@@ -75,7 +76,7 @@ def dockerfile(build: Build, requirements_url: str) -> str | None:
     return "\n".join(lines)
 
 
-def _origin(package: Wheel) -> str:
+def _origin(package: Package) -> str:
     if package.url.startswith("file:"):
         return f"path = {json.dumps(url2pathname(urlsplit(package.url).path), ensure_ascii=False)}"
     # uv refuses a hash here. It records one in the lock file, as Poetry does.

@@ -16,9 +16,11 @@ def official_advice(official_wheel: str) -> str:
 
 def requirements(build: Build) -> list[tuple[str, str]]:
     """Lists (what, which) in plain text. Floors and libraries are those read from the binaries."""
-    key, needs = build.key, build.requirements
+    key, measured = build.key, build.requirements
     linux = key.os == "linux"
-    platforms = {wheel.name.removesuffix(".whl").rpartition("-")[2] for wheel in build.main_wheels} - {"any"}
+    platforms = {wheel.name.removesuffix(".whl").rpartition("-")[2] for wheel in build.with_role("main")} - {
+        "any"
+    }
     system = "Linux" if linux else "Windows"
     rows = [
         ("System", f"{system} ({', '.join(sorted(platforms))})" if platforms else system),
@@ -32,23 +34,23 @@ def requirements(build: Build) -> list[tuple[str, str]]:
     if key.vulkan:
         rows.append(("Driver", "a Vulkan driver and loader"))
     if linux:
-        rows.append(("glibc", f"{needs.glibc} or later" if needs.glibc else "no floor was measured"))
-    if needs.glibcxx:
-        rows.append(("libstdc++", f"GLIBCXX_{needs.glibcxx.removeprefix('GLIBCXX_')} or later"))
-    if build.sdk and linux:
+        rows.append(("glibc", f"{measured.glibc} or later" if measured.glibc else "no floor was measured"))
+    if measured.glibcxx:
+        rows.append(("libstdc++", f"GLIBCXX_{measured.glibcxx.removeprefix('GLIBCXX_')} or later"))
+    if build.amd_packages and linux:
         rows.append(
             ("libatomic", "libatomic.so.1, which AMD's packages need (libatomic1 on Debian and Ubuntu)")
         )
-    if needs.rocm_libraries and not build.brings_rocm:
-        rows.append(("ROCm libraries", ", ".join(needs.rocm_libraries)))
-    if needs.other_libraries:
-        rows.append(("Other libraries", ", ".join(needs.other_libraries)))
-    if needs.search_paths:
-        rows.append(("Also searched for libraries", ", ".join(needs.search_paths)))
-    if build.kernels:
+    if measured.rocm_libraries and not build.brings_rocm:
+        rows.append(("ROCm libraries", ", ".join(measured.rocm_libraries)))
+    if measured.other_libraries:
+        rows.append(("Other libraries", ", ".join(measured.other_libraries)))
+    if measured.search_paths:
+        rows.append(("Also searched for libraries", ", ".join(measured.search_paths)))
+    if build.with_role("kernels"):
         rows.append(("rocBLAS kernels", "part of the release; the install command puts them in place"))
-    if build.given_torch:
-        rows.append(("torch", f"{build.given_torch.name}, which is not part of this release"))
+    if build.prebuilt_torch:
+        rows.append(("torch", f"{build.prebuilt_torch.name}, which is not part of this release"))
     if build.runtime_env:
         variables = " ".join(f"{name}={value}" for name, value in build.runtime_env.items())
         by_itself = " (set for you whenever Python starts)" if build.installs_in_one_line else ""
@@ -60,9 +62,9 @@ _LINUX_DRIVER = "the kernel's own amdgpu driver, and access to /dev/kfd (the ren
 
 
 def _rocm(build: Build) -> str:
-    if build.runtime and build.runtime.kind != "sdk":
-        size = text.megabytes(sum(package.size for package in build.runtime.packages))
-        return f"none to install; the install command brings {build.runtime.rocm} as pip packages ({size})"
-    if build.sdk:
-        return f"{build.sdk.version} as pip packages, which the install command fetches from AMD's index"
+    if packages := build.with_role("rocm"):
+        size = text.megabytes(sum(package.size for package in packages))
+        return f"none to install; the install command brings {build.shipped_rocm} as pip packages ({size})"
+    if build.brings_rocm:
+        return f"{build.shipped_rocm} as pip packages, which the commands in the release's notes fetch"
     return f"the {build.key.rocm} runtime, installed on the system; the wheels do not include it"

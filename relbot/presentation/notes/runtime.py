@@ -6,28 +6,26 @@ from relbot import text
 from relbot.model.runtime import Runtime
 
 NOTICES_FILE = "NOTICES.txt"
-_ORIGINS = {
-    "wheel": "relbot packed these libraries from the ROCm that PyTorch was built with.",
-    "sdk-copy": "These are AMD's own packages, copied unchanged because nightly builds expire.",
-}
 
 
 def runtime_title(runtime: Runtime, gpus: Sequence[str]) -> str:
     return f"ROCm {runtime.rocm} runtime for {' and '.join(gpus)}"
 
 
-def runtime_notes(runtime: Runtime, gpus: Sequence[str], repository_url: str, *, rehearsal: bool) -> str:
+def runtime_notes(
+    runtime: Runtime, gpus: Sequence[str], origin: str, repository_url: str, *, rehearsal: bool
+) -> str:
     releases = text.link("a PyTorch release", f"{repository_url}/releases")
     rows = [
         f"| {text.link(file.name, file.url)} | {text.megabytes(file.size)} | {purpose} |"
-        for files, purpose in ((runtime.packages, "running"), (runtime.for_rebuilds, "building"))
+        for files, purpose in ((runtime.installed, "running"), (runtime.devel, "building"))
         for file in files
     ]
     paragraphs = [
         *(["> **This is a rehearsal.** Do not use these files."] if rehearsal else []),
         f"**{text.markdown(runtime_title(runtime, gpus))}.** You need not download it yourself: the install "
         f"command of {releases} fetches it. Do not delete this release, since those commands depend on it.",
-        _ORIGINS[runtime.kind],
+        origin,
         "\n".join(["| File | Size | Needed for |", "|---|--:|---|", *rows]),
         f"Each library keeps its own licence. {NOTICES_FILE} has those, and says where the sources are. "
         "AMD does not support this copy.",

@@ -6,12 +6,12 @@ from html import escape
 from pathlib import Path
 
 from relbot import console
-from relbot.model.catalogue import Build, Wheel
-from relbot.model.runtime import RUNTIME_PROJECT
+from relbot.model.catalogue import Build
+from relbot.model.packages import RUNTIME_PROJECT, Package
 from relbot.presentation.notes import pip_files
 
 _GENERATOR = '<meta name="generator" content="relbot">'
-_Copy = tuple[Build, Wheel]  # a wheel, and a release that it is attached to
+_Copy = tuple[Build, Package]  # a wheel, and a release that it is attached to
 
 
 def requirements_files(builds: Sequence[Build], site_url: str) -> dict[str, str]:
@@ -30,8 +30,9 @@ def index_pages(builds: Sequence[Build]) -> dict[str, str]:
     indexes: dict[str, dict[str, dict[str, list[_Copy]]]] = defaultdict(lambda: defaultdict(dict))
     for build in sorted(builds, key=lambda build: (build.built_at.timestamp(), build.revision, build.tag)):
         projects = indexes[build.key.index_path]
-        packed = (package for package in build.runtime_packages if package.project == RUNTIME_PROJECT)
-        for wheel in (*build.wheels, *build.support, *packed):
+        for wheel in build.packages:
+            if wheel.role not in ("main", "extra") and not wheel.is_own:
+                continue
             projects[wheel.project].setdefault(wheel.name, []).append((build, wheel))
     pages = {}
     for path, projects in indexes.items():

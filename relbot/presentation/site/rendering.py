@@ -90,7 +90,7 @@ class _Links:
         return requirements_url.removesuffix(pip_files.REQUIREMENTS_FILE) + pip_files.UPGRADE_FILE
 
     def constraints(self, build: Build) -> str:
-        return f"{build.wheels[0].url.rpartition('/')[0]}/{CONSTRAINTS_FILE}"
+        return build.asset_url(CONSTRAINTS_FILE)
 
     def notes(self, release_url: str) -> str:
         """Links to a release's notes. In a folder store that is a file, as servers may not list folders."""

@@ -14,7 +14,7 @@ from relbot import disk, wheelfile
 from relbot.errors import BuildError
 from relbot.inspection.knowledge import knowledge
 from relbot.machine.rocm import Rocm
-from relbot.model.runtime import RUNTIME_PROJECT
+from relbot.model.packages import RUNTIME_PROJECT
 from relbot.rocm import gaps, kernels
 from relbot.rocm.packing import licences, linking, thinning
 from relbot.rocm.packing.linking import Library

@@ -229,7 +229,7 @@ def test_a_file_as_people_type_it_is_edited_and_restored(app, typed):
     for python, system in product(("3.11", "3.12"), ("linux", "win32", "darwin")):
         lines, sources = torch_on(settings, python, system)
         if (python, system) == ("3.12", "linux"):
-            assert len(lines) == 1 and "@" not in lines[0] and sources == [build.wheels[0].url]
+            assert len(lines) == 1 and "@" not in lines[0] and sources == [build.packages[0].url]
         elif "torch" in typed.lower():
             assert (lines, sources) == torch_on(tomllib.loads(typed), python, system)
     assert set(re.findall(r"# \w+", typed)) == set(re.findall(r"# \w+", written.decode()))

@@ -7,9 +7,9 @@ import pytest
 
 from relbot.model.catalogue import Build
 from relbot.model.names import MAIN_PROJECTS
+from relbot.model.packages import KERNELS_PROJECT, SETTINGS_PROJECT
 from relbot.model.plan import ProjectPlan
 from relbot.model.recipe import Advice, Download
-from relbot.model.runtime import KERNELS_PROJECT, SETTINGS_PROJECT
 from relbot.presentation.notes.commands import one_line
 from relbot.presentation.notes.pip_files import requirements_txt
 from relbot.presentation.notes.release import ReleaseContext, render_notes

@@ -127,7 +127,7 @@ def test_a_moved_store_gets_new_links(store, relbot, tmp_path):
     relbot("index", "--store", store.path)
     moved = store.path.rename(tmp_path / "moved")
     relbot("index", "--store", moved)
-    assert catalogue(moved / "site")["builds"][0]["wheels"][0]["url"].startswith(moved.as_uri())
+    assert catalogue(moved / "site")["builds"][0]["packages"][0]["url"].startswith(moved.as_uri())
 
 
 @pytest.mark.parametrize(("login", "shown"), [("", True), ("user:password@", False)])

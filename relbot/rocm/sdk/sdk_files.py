@@ -12,59 +12,55 @@ from pathlib import Path
 from packaging.version import Version
 
 from relbot import console, disk, host, net
-from relbot.environments import sdk
 from relbot.environments.installer import Installer
 from relbot.errors import BuildError, is_transient
+from relbot.model.packages import MAX_FILE_BYTES, Package, is_amd_project
 from relbot.model.plan import Plan
-from relbot.model.runtime import MAX_FILE_BYTES, Package, Runtime, runtime_tag
+from relbot.model.runtime import Runtime
 from relbot.model.spelling import is_nightly
-from relbot.stores import private_files
-from relbot.stores.private_files import FetchPrivate
-from relbot.upstream import sdk_index
+from relbot.rocm.route import BuildMachine
+from relbot.rocm.sdk import sdk_index
 from relbot.workfolder.layout import WorkDir, digest
 
 REMEDY = "Check the target's 'rocm' and the config's 'upstream.rocm-index'."
 
 
-def select(plan: Plan, work: WorkDir, installer: Installer) -> Runtime:
-    """Every file that the build needs, by address and hash. `for_rebuilds` holds the development package."""
-    published = plan.reused_runtime
-    if published and published.for_rebuilds:
+def select(machine: BuildMachine) -> Runtime:
+    """Every file that the build needs, by address and hash."""
+    published = machine.plan.reused_runtime
+    if published and published.devel:
         return published
-    amds = _pinned(plan, work, installer)
-    return published.model_copy(update={"for_rebuilds": amds.for_rebuilds}) if published else amds
+    amds = _pinned(machine.plan, machine.work, machine.installer)
+    return published.model_copy(update={"packages": published.packages + amds.devel}) if published else amds
 
 
-def fetch(
-    packages: Iterable[Package], work: WorkDir, fetch_private: FetchPrivate | None = None
-) -> list[Path]:
+def fetch(packages: Iterable[Package], machine: BuildMachine) -> tuple[Path, ...]:
     """The packages' files in the work folder. What is missing or damaged there is downloaded."""
-    paths = [private_files.download(one, work.sdk_cache / one.name, fetch_private) for one in packages]
-    work.sdk_cache.touch()  # in use, so not to be pruned
+    cache = machine.work.sdk_cache
+    paths = tuple(
+        net.download(one.url, cache / one.name, one.sha256, fetch_private=machine.fetch_private)
+        for one in packages
+    )
+    cache.touch()  # in use, so not to be pruned
     return paths
 
 
 def for_downloaders(plan: Plan, selected: Runtime) -> Runtime:
-    """The manifest's runtime: AMD's addresses for a stable SDK, and for a nightly the files to copy."""
+    """What the release gets: AMD's addresses for a stable SDK, and for a nightly the files to copy."""
     if plan.reused_runtime:
         return plan.reused_runtime
+    without_devel = Runtime(rocm=selected.rocm, packages=selected.installed)
     if not is_nightly(selected.rocm):
-        return selected.model_copy(update={"for_rebuilds": ()})
-    if too_large := next((file for file in selected.packages if file.size > MAX_FILE_BYTES), None):
+        return without_devel
+    if too_large := next((file for file in selected.installed if file.size > MAX_FILE_BYTES), None):
         raise BuildError(
             f"{too_large.name} has {too_large.size / 2**30:.2f} GiB, and GitHub takes no file of 2 GiB or "
             "more. Without a copy of it, installs would stop working when AMD deletes this nightly.",
             "Name another nightly, or build with 'toolchain: system' and 'runtime: wheel' on a ROCm that has "
             "this GPU's code, such as Debian's.",
         )
-    fits = all(file.size <= MAX_FILE_BYTES for file in selected.for_rebuilds)
-    packages, for_rebuilds = _local(selected.packages), _local(selected.for_rebuilds if fits else ())
-    tag = runtime_tag(selected.rocm, plan.key.gpus, (*packages, *for_rebuilds))
-    return Runtime(kind="sdk-copy", rocm=selected.rocm, packages=packages, for_rebuilds=for_rebuilds, tag=tag)
-
-
-def _local(packages: Iterable[Package]) -> tuple[Package, ...]:
-    return tuple(package.model_copy(update={"url": ""}) for package in packages)
+    devel_fits = all(file.size <= MAX_FILE_BYTES for file in selected.devel)
+    return (selected if devel_fits else without_devel).for_own_release(plan.key.gpus)
 
 
 def _pinned(plan: Plan, work: WorkDir, installer: Installer) -> Runtime:
@@ -77,13 +73,7 @@ def _pinned(plan: Plan, work: WorkDir, installer: Installer) -> Runtime:
         return Runtime.model_validate_json(record.read_bytes())
     versions = _resolve(plan, index, asked, work, installer)
     packages = [_download(plan, index, project, version, work) for project, version in versions.items()]
-    devel = tuple(package for package in packages if package.project.startswith(sdk_index.DEVEL))
-    runtime = Runtime(
-        kind="sdk",
-        rocm=versions[sdk_index.SELECTOR],
-        packages=tuple(package for package in packages if package not in devel),
-        for_rebuilds=devel,
-    )
+    runtime = Runtime(rocm=versions[sdk_index.SELECTOR], packages=tuple(packages))
     disk.write_atomically(record, runtime.model_dump_json())
     return runtime
 
@@ -129,22 +119,21 @@ def _unavailable(plan: Plan, index: str, problem: BuildError) -> BuildError:
     asked = plan.toolchain.rocm or ""
     if not is_nightly(asked) or Version(asked) in sdk_index.list_files(index, sdk_index.DEVEL, plan.key.os):
         return BuildError(problem.message, REMEDY)
-    kept = "Our copy keeps its installs working, but lacks the development package. " * bool(
-        plan.reused_runtime
-    )
+    message = f"AMD's index no longer has the nightly {asked}."
+    if plan.reused_runtime:
+        message += " Our copy keeps its installs working, but lacks the development package."
     return BuildError(
-        f"AMD's index no longer has the nightly {asked}. {kept}".strip(),
+        message,
         f"Name a newer nightly as the target's 'rocm'. {index.rstrip('/')}/rocm/ lists them.",
     )
 
 
 def _download(plan: Plan, index: str, project: str, version: str, work: WorkDir) -> Package:
     listed = sdk_index.list_files(index, project, plan.key.os).get(Version(version))
-    if listed is None or not sdk.is_part(project):
+    if listed is None or not is_amd_project(project):
         raise BuildError(
             f"The pip SDK at {index} needs {project} {version}, which relbot cannot ship.", REMEDY
         )
     console.log(f"Downloading {listed.name}")
-    return Package.of(
-        net.download(listed.url, disk.inside(work.sdk_cache, listed.name), listed.sha256), listed.url
-    )
+    path = net.download(listed.url, disk.inside(work.sdk_cache, listed.name), listed.sha256)
+    return Package.of(path, "rocm-devel" if project.startswith(sdk_index.DEVEL) else "rocm", listed.url)

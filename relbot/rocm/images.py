@@ -26,6 +26,11 @@ def image_for(template: str | None, rocm: Version) -> str:
     return f"{_AMD_IMAGE}:{rocm}-full"
 
 
+def is_amds(template: str | None) -> bool:
+    """Whether the image is one of AMD's development images, which hold AMD's packages of ROCm."""
+    return template is None or template.removeprefix("docker.io/").startswith("rocm/dev-")
+
+
 def exists(image: str) -> bool:
     """Whether the registry has the image. A private one cannot be asked, and is taken to have it."""
     url = _manifest_url(image)

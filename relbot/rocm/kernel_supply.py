@@ -5,38 +5,31 @@ import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from relbot import disk, host, net, wheelfile
-from relbot.building.context import BuildContext
+from relbot import disk, host, net
 from relbot.errors import BuildError
 from relbot.inspection.findings import UnreadableError
-from relbot.model.recipe import Download
+from relbot.machine.rocm import Rocm
+from relbot.model.packages import Package
+from relbot.model.recipe import Download, Kernels
 from relbot.rocm import gaps, kernel_archive, kernel_wheel, kernels
+from relbot.rocm.route import BuildMachine
 
 _NAME_IT = "Name an archive in the target, as 'kernels: {url: ..., sha256: ...}'"
 _ONE_BUILD = "Take from one build of rocBLAS the files with {} in their names, and every *_fallback.dat."
 _LICENCES = ("share/doc/rocblas/LICENSE*", "share/doc/librocblas[0-9]*/copyright")
 
 
-def collect(context: BuildContext) -> Path | None:
-    """Copies and checks the plan's kernels. Returns a folder with a subfolder for each GPU, if any needs one.
+def collect(machine: BuildMachine, rocm: Rocm, wanted: Kernels | None) -> Path | None:
+    """Copies and checks the wanted kernels, into a folder with a subfolder for each GPU.
 
-    The archive's files win over the runner's. A ROCm that ships with the wheels needs neither.
+    The archive's files win over the runner's.
     """
-    wanted, rocm = context.plan.kernels, context.tools.rocm
-    if not (wanted and rocm):
+    if wanted is None:
         return None
-    own = kernels.kernel_folder(rocm.path)
-    gpus = [
-        gpu
-        for gpu in wanted.archs
-        if not (context.plan.toolchain.ships_rocm and kernels.has_kernels(own, gpu))
-    ]
-    if not gpus:
-        context.log.say(f"ROCm {rocm.version} has rocBLAS kernels for this GPU, so no others are attached.")
-        return None
-    target = context.work.scratch / "kernels"
+    own, gpus = kernels.kernel_folder(rocm.path), wanted.archs
+    target = machine.work.scratch / "kernels"
     host.remove_tree(target)
-    unpacked = _unpack(context, wanted.archive) if wanted.archive else None
+    unpacked = _unpack(machine, wanted.archive) if wanted.archive else None
     named = Path(os.environ[kernels.VARIABLE]) if os.environ.get(kernels.VARIABLE) else None
     sources = {
         gpu: next((folder for folder in (unpacked, named, own) if kernels.has_kernels(folder, gpu)), None)
@@ -73,31 +66,21 @@ def require_usable(folder: Path, gpu: str, origin: str) -> None:
         ) from None
 
 
-def package(context: BuildContext, by_gpu: Path) -> tuple[Path, Path]:
-    """Makes the archive and the wheel of what `collect` returned."""
-    plan, scratch, rocm = context.plan, context.work.scratch, context.tools.rocm
-    files = wheelfile.files_in(by_gpu)
-    # Flat, as rocBLAS's own folder is, unless two GPUs have fallback tables from different builds.
-    flat = {path.name: path for path in files.values()}
-    if all(
-        path == flat[path.name] or disk.sha256(path) == disk.sha256(flat[path.name])
-        for path in files.values()
-    ):
-        files = flat
-    found = [path for pattern in _LICENCES for path in sorted(rocm.path.glob(pattern))] if rocm else []
-    return (
-        kernel_archive.pack(files, scratch / f"rocblas-{plan.key.label}.tar.gz"),
-        kernel_wheel.create(plan, by_gpu, scratch, {f"rocblas/{path.name}": path for path in found}),
-    )
+def package(machine: BuildMachine, rocm: Rocm, by_gpu: Path) -> tuple[Package, Path]:
+    """Makes the wheel of what `collect` returned."""
+    found = [path for pattern in _LICENCES for path in sorted(rocm.path.glob(pattern))]
+    licences = {f"rocblas/{path.name}": path for path in found}
+    wheel = kernel_wheel.create(machine.plan, by_gpu, machine.work.scratch, licences)
+    return Package.of(wheel, "kernels"), wheel
 
 
-def _unpack(context: BuildContext, archive: Download) -> Path:
+def _unpack(machine: BuildMachine, archive: Download) -> Path:
     url = archive.url
     if not urlsplit(url).scheme:
-        url = disk.inside(context.options.data.repository or Path.cwd(), url).absolute().as_uri()
-    saved = net.download(url, context.work.downloads / archive.sha256[:24] / archive.name, archive.sha256)
+        url = disk.inside(machine.repository, url).absolute().as_uri()
+    saved = net.download(url, machine.work.downloads / archive.sha256[:24] / archive.name, archive.sha256)
     saved.parent.touch()  # for pruning, which goes by age
-    folder = context.work.scratch / "kernel-archive"
+    folder = machine.work.scratch / "kernel-archive"
     host.remove_tree(folder)
     kernel_archive.unpack(saved, folder)
     return folder

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from relbot import disk, host, process
-from relbot.building.toolchain.discovery import Tools
 from relbot.machine.rocm import library_folders
+from relbot.rocm.route import Tools
 
 _VERSION_HEADER = "rocm-core/rocm_version.h"
 

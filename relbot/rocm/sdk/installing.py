@@ -5,68 +5,46 @@ so that all Pythons share one download and one set of cached objects.
 """
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from relbot import console, host, process
-from relbot.building.toolchain import discovery, sdk_files
-from relbot.environments.installer import Installer
 from relbot.errors import BuildError
 from relbot.machine.rocm import Rocm, installation_at
-from relbot.model.plan import Plan
-from relbot.model.runtime import Runtime
-from relbot.stores.private_files import FetchPrivate
-from relbot.workfolder.layout import WorkDir, digest
+from relbot.rocm.route import BuildMachine, Tools
+from relbot.rocm.sdk import sdk_files
+from relbot.rocm.toolchain import with_rocm
+from relbot.workfolder.layout import digest
 
 
-def provision(
-    plan: Plan,
-    work: WorkDir,
-    installer: Installer,
-    base: Mapping[str, str],
-    fetch_private: FetchPrivate | None = None,
-) -> discovery.Tools:
+def provision(machine: BuildMachine, base: Mapping[str, str]) -> Tools:
     """Installs the compilers and headers, after refusing an SDK that could not be published."""
-    selected = sdk_files.select(plan, work, installer)
-    shipped = sdk_files.for_downloaders(plan, selected)
-    if shipped.kind == "sdk-copy" and not shipped.for_rebuilds:
+    work, installer = machine.work, machine.installer
+    selected = sdk_files.select(machine)
+    shipped = sdk_files.for_downloaders(machine.plan, selected)
+    if shipped.tag and not shipped.devel:
         console.warn(
             f"The development package of ROCm {shipped.rocm} is too large for a GitHub release. Installs "
             "will outlive this nightly, but new builds will need a newer one once AMD has deleted it."
         )
-    files = sdk_files.fetch(selected.files, work, fetch_private)
-    venv, key = work.sdk, digest(sorted(file.sha256 for file in selected.files), sys.version)
+    files = sdk_files.fetch(selected.packages, machine)
+    venv, key = work.sdk, digest(sorted(file.sha256 for file in selected.packages), sys.version)
     if not (work.holds("sdk", key) and host.venv_python(venv).exists()):
         console.log(f"Installing ROCm {selected.rocm}")
         work.forget("sdk")
         installer.create(venv, Path(sys.executable))
-        _install(files, work, installer, venv)
+        installer.install_files(
+            venv, files, "--cache-dir", work.unpacked, failure="Cannot install ROCm's pip SDK"
+        )
         _ask(venv, base, "init")
         work.record("sdk", key)
     venv.touch()  # in use, so not to be pruned
     root, cmake, programs = (Path(_ask(venv, base, "path", f"--{part}")) for part in ("root", "cmake", "bin"))
     seen = installation_at(root)
-    tools = discovery.with_rocm(base, Rocm(root, selected.rocm, seen.hip if seen else None))
+    tools = with_rocm(base, Rocm(root, selected.rocm, seen.hip if seen else None))
     env = process.prepend_paths(tools.env, "PATH", [programs]) | {"CMAKE_PREFIX_PATH": str(cmake)}
     return replace(tools, env=_with_bundled_libraries(env, root))
-
-
-def install_run_time_part(plan: Plan, work: WorkDir, installer: Installer, venv: Path) -> None:
-    """Installs what a downloader gets, which the new torch looks for when it is imported."""
-    _install(sdk_files.fetch(sdk_files.select(plan, work, installer).packages, work), work, installer, venv)
-
-
-def published(plan: Plan, work: WorkDir, installer: Installer) -> tuple[Runtime, list[Path]]:
-    """The manifest's runtime, and those of its files that the build folder must hold."""
-    runtime = sdk_files.for_downloaders(plan, sdk_files.select(plan, work, installer))
-    return runtime, [work.sdk_cache / file.name for file in runtime.files if not file.url]
-
-
-def _install(files: Sequence[Path], work: WorkDir, installer: Installer, venv: Path) -> None:
-    """uv links the unpacked files from its cache, so two environments take the room of one."""
-    cache = work.sdk_cache / "unpacked"
-    installer.install_files(venv, files, "--cache-dir", cache, failure="Cannot install ROCm's pip SDK")
 
 
 def _with_bundled_libraries(env: dict[str, str], root: Path) -> dict[str, str]:

@@ -8,15 +8,14 @@ from pathlib import Path
 from packaging.version import Version
 
 from relbot import net
-from relbot.environments import sdk
 from relbot.errors import CheckError
 from relbot.model.names import OperatingSystem
+from relbot.model.packages import Package, is_amd_project
 from relbot.model.plan import Plan
-from relbot.model.runtime import RUNTIME_TAG_PREFIX, Package, Runtime, runtime_tag
-from relbot.model.runtime_release import RUNTIME_FILE, RuntimeRelease
+from relbot.model.runtime import RUNTIME_FILE, RUNTIME_TAG_PREFIX, Runtime, RuntimeRelease
 from relbot.model.spelling import fits_rocm, is_nightly
+from relbot.rocm.sdk import sdk_index
 from relbot.stores.base import Store
-from relbot.upstream import sdk_index
 
 _LICENCE = re.compile(r"(.*/)?(licen[sc]e|copying|copyright|notice)[^/]*(?<!\.py)", re.IGNORECASE)
 _MAX_LICENCE_BYTES = 1 << 20
@@ -48,16 +47,18 @@ def find_published(store: Store, rocm: str, gpus: tuple[str, ...], os: Operating
         except net.NotFoundError:  # somebody deleted the release, and left its tag
             continue
         runtime = RuntimeRelease.from_json(content, store.asset_url(tag, RUNTIME_FILE)).runtime
-        if runtime.kind == "sdk-copy" and all(sdk_index.runs_on(file.name, os) for file in runtime.files):
+        if all(
+            is_amd_project(file.project) and sdk_index.runs_on(file.name, os) for file in runtime.packages
+        ):
             return runtime.served_at(store.asset_url)
     return None
 
 
 def notices(runtime: Runtime, folder: Path) -> str:
     """The notices that go with a copy whose files are in `folder`."""
-    files = "\n".join(f"  {file.sha256}  {file.name}" for file in runtime.files)
+    files = "\n".join(f"  {file.sha256}  {file.name}" for file in runtime.packages)
     parts = [_INTRODUCTION.format(rocm=runtime.rocm, files=files)]
-    for file in (file for file in runtime.files if file.name.endswith(".whl")):
+    for file in (file for file in runtime.packages if file.name.endswith(".whl")):
         with zipfile.ZipFile(folder / file.name) as wheel:
             for member in wheel.infolist():
                 if _LICENCE.fullmatch(member.filename) and member.file_size <= _MAX_LICENCE_BYTES:
@@ -75,16 +76,12 @@ def check_origin(plan: Plan, runtime: Runtime) -> None:
         return
     asked, index = plan.toolchain.rocm or "", plan.toolchain.index
     copied = is_nightly(asked)
-    if not index or runtime.kind != ("sdk-copy" if copied else "sdk") or not fits_rocm(runtime.rocm, asked):
-        raise _refusal(
-            f"The build's runtime is ROCm {runtime.rocm} ({runtime.kind}), not the plan's {asked}."
-        )
-    if runtime.tag != (runtime_tag(runtime.rocm, plan.key.gpus, runtime.files) if copied else ""):
-        raise _refusal("The tag of the build's runtime is not that of its files.")
-    for file in runtime.files:
+    if not index or not fits_rocm(runtime.rocm, asked):
+        raise _refusal(f"The build's runtime is ROCm {runtime.rocm}, not the plan's {asked}.")
+    for file in runtime.packages:
         listed = sdk_index.list_files(index, file.project, plan.key.os).get(Version(runtime.rocm))
         if (
-            not sdk.is_part(file.project)
+            not is_amd_project(file.project)
             or listed is None
             or (listed.name, runtime.rocm) != (file.name, file.version)
         ):
@@ -108,5 +105,5 @@ def _has_bytes_of(listed: sdk_index.ListedFile, file: Package) -> bool:
 def _refusal(message: str) -> CheckError:
     return CheckError(
         message,
-        f"Nothing was published. Delete {sdk.CACHE_FOLDER} in the runner's work folder, and build again.",
+        "Nothing was published. Delete sdk-cache in the runner's work folder, and build again.",
     )

@@ -1,0 +1,36 @@
+"""Resolves the recipes for a target. Planning and `relbot recipe` share this."""
+
+from relbot.config.targets import BuildTarget
+from relbot.model.recipe import Recipe
+from relbot.recipes.catalogue import Recipes
+from relbot.recipes.projects import with_archive
+from relbot.recipes.query import Query
+from relbot.rocm import routes
+
+
+def query_for(target: BuildTarget, torch: str) -> Query:
+    settings = target.settings
+    toolchain, runtime = routes.named(target.route).recipe_terms(in_container=target.in_container)
+    return Query(
+        archs=target.archs,
+        torch=torch,
+        python=target.python,
+        rocm=target.rocm,
+        os=settings.os,
+        toolchain=toolchain,
+        extras=settings.extras,
+        drop_rules=settings.drop_rules,
+        env=settings.env,
+        runtime=runtime,
+    )
+
+
+def recipe_for(target: BuildTarget, torch: str, recipes: Recipes) -> Recipe:
+    """The target's recipe, with the kernels that its own keys and its route call for."""
+    recipe, route = recipes.resolve(query_for(target, torch)), routes.named(target.route)
+    if archive := target.settings.kernels:
+        return recipe.model_copy(update={"kernels": with_archive(recipe, archive.url, archive.sha256)})
+    if recipe.kernels and "kernels" not in route.keys:
+        unused = f"The recipe's `kernels` are ignored for {target.arch}: {route.description} needs none."
+        return recipe.model_copy(update={"kernels": None, "warnings": (*recipe.warnings, unused)})
+    return recipe

@@ -1,0 +1,1 @@
+"""The route through AMD's pip SDK."""
