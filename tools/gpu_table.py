@@ -21,11 +21,11 @@ INTRODUCTION = """\
 `--arch` and the config's `arch` take an architecture or a card's name:
 `gfx1010`, `"RX 5700 XT"`, `mi50`, `890M`.
 `cpu` and `vulkan` build without ROCm; Vulkan is deprecated upstream. `relbot recipe --arch NAME` shows a
-GPU's flags and notes, each with its evidence. [Toolchains](toolchains.md) explains the keys that
-`init` writes, and [How to add a card](how-to-add-a-card.md) covers one that is not listed.
+GPU's flags and notes, each with its evidence. [Where ROCm comes from](rocm.md) explains the keys that
+`init` writes, and [another page](how-to-describe-a-new-gpu.md) covers one that is not listed.
 
 The evidence here is that the recipe gives a working wheel. It comes from other people's builds;
-[Evidence](evidence.md) says what relbot itself has run.
+[What has run](evidence.md) says what relbot itself has run.
 
 - **documented**: a published guide or release builds this GPU this way.
 - **reported**: someone reports such a build, with extra work or without running it.

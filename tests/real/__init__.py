@@ -1,1 +1,1 @@
-"""The real PyTorch, built by relbot. docs/real-build.md describes it."""
+"""The real PyTorch, built by relbot. docs/development/real-build.md describes it."""

@@ -17,7 +17,7 @@ PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 @pytest.fixture
 def sources():
     if not (folder := os.environ.get("RELBOT_REAL_SOURCES")):
-        pytest.skip("needs the real sources: see docs/real-build.md")
+        pytest.skip("needs the real sources: see docs/development/real-build.md")
     return Path(folder)
 
 

@@ -1,4 +1,4 @@
-"""tools/wine takes its commands from the CI workflow. Running them takes minutes: see docs/wine.md."""
+"""tools/wine takes its commands from the CI workflow. docs/development/wine.md says how to run them."""
 
 import subprocess
 

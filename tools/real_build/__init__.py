@@ -1,1 +1,1 @@
-"""The build of the real PyTorch: see docs/real-build.md."""
+"""The build of the real PyTorch: see docs/development/real-build.md."""

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds the real PyTorch 2.6.0 for gfx906 with relbot, in a Debian sid chroot. See docs/real-build.md.
+# Builds the real PyTorch 2.6.0 for gfx906 with relbot, in a Debian sid chroot. See docs/development/real-build.md.
 #
 #   run.sh FOLDER                  prepare, snapshot, then wheels 3.11
 #   run.sh FOLDER prepare          make the chroot, with ROCm and the sources, and a bare root inside it

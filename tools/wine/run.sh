@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs this project's Windows job under Wine, in a Debian trixie root. See docs/wine.md.
+# Runs this project's Windows job under Wine, in a Debian trixie root. See docs/development/wine.md.
 #
 #   run.sh FOLDER                  prepare, snapshot, then job
 #   run.sh FOLDER prepare          make the root, with Wine and the Windows builds of Python, git, bash and GCC

@@ -1,4 +1,4 @@
-# The failures that `relbot explain` knows. docs/explain.md describes the fields.
+# The failures that `relbot explain` knows. docs/development/internals.md describes the fields.
 # Patterns are searched for in one line at a time, by both Python's `re` and Rust's `regex`: so no look-around
 # and no back-references. Keep `match` off the lines of healthy logs: each hit costs as much as 30 kB of log.
 # `\W+` stands for a quotation mark, which differs by tool and locale.

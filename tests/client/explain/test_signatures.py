@@ -34,7 +34,7 @@ def test_each_kind_has_a_sample_that_a_tool_really_printed():
 
 
 def test_the_docs_list_every_kind():
-    page = (ROOT / "docs/explain.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
     assert [kind.id for kind in KINDS if f"`{kind.id}`" not in page] == []
 
 

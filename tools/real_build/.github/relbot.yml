@@ -1,4 +1,4 @@
-# The maintainer's repository of the real build: see docs/real-build.md. Paths are inside the chroot.
+# The maintainer's repository of the real build: see docs/development/real-build.md. Paths are inside the chroot.
 targets:
   - arch: gfx906
     python: ["3.11", "3.12"]

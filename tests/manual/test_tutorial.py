@@ -11,8 +11,9 @@ import pytest
 
 from relbot.config import loading
 from relbot.rehearsal import history
+from tests.manual.pages import examples
 from tests.support.stores import hub, pauses
-from tests.support.tools import ROOT, need_tool
+from tests.support.tools import need_tool
 from tests.support.upstream import world
 from tests.workflows.repositories import copy_relbot, write
 
@@ -23,8 +24,7 @@ CONFIG = "ours/.github/relbot.yml"
 
 
 def commands(page):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    return [block.replace("https://github.com/OWNER/", FORGE) for block in blocks]
+    return [block.replace("https://github.com/OWNER/", FORGE) for block in examples(page, "sh")]
 
 
 @pytest.fixture
@@ -120,6 +120,7 @@ def test_five_steps_leave_nothing_in_the_way_and_an_upgrade_is_one_command(shell
     assert " running " in shell(start)
     assert hub.dispatches[1].inputs["tag"].startswith("torch2.16.0-rocm10.3-gfx906-cp312-r1-")
 
+    shell('relbot init --arch gfx1010 && git commit --all --message "Add a card" && git push')
     newer = history.commit(tmp_path / "relbot", "A later relbot")
     (upgrade,) = commands("docs/how-to-upgrade.md")
     assert "warning" not in shell(upgrade)
