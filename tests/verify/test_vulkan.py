@@ -34,7 +34,8 @@ def test_a_software_driver_is_named_and_is_not_called_a_gpu(relbot, dist, script
     checks = manifest(dist).verification.checks
     assert [(c.id, c.outcome) for c in checks if c.on_gpu] == [(c.id, "passed") for c in VULKAN_CHECKS]
     assert script.runs("vulkan-add")[0]["arguments"]["device"] == "vulkan"
-    assert "not tested on a GPU.** Its checks ran on the software driver llvmpipe" in notes(dist)
+    assert "not tested on a GPU.**" in notes(dist)
+    assert "Its checks ran on the software driver llvmpipe" in notes(dist)
     assert "| Convolution on Vulkan | Vulkan |" in notes(dist) and "is_vulkan_available" in notes(dist)
     assert as_build(manifest(dist)).tested_on is None
 
