@@ -127,7 +127,8 @@ def _refuse_if_hopeless(target: BuildTarget, planner: Planner, *, planned: bool)
 
 
 def _existing(build: MatrixRow, matrix: Matrix) -> Dispatched:
-    console.log(f"Already {build.state}." + " --rebuild makes a new revision." * (build.state == "published"))
+    hint = " --rebuild makes a new revision." if build.state == "published" else ""
+    console.log(f"Already {build.state}.{hint}")
     return Dispatched(build.url, next((run for run in matrix.history.runs if run.url == build.url), None))
 
 

@@ -51,6 +51,29 @@ def test_a_target_missing_from_the_config_gets_the_defaults(relbot, hub):
     assert "self-hosted, linux, gfx1150" in outcome.err
 
 
+def test_a_repository_for_another_card_builds_this_one_on_its_recommended_sdk(relbot, hub, world):
+    world.configure({"arch": "gfx1010"})
+    outcome = relbot(*BUILD)
+    assert (outcome.code, hub.dispatches[0].inputs["rocm"]) == (0, NIGHTLY)
+    assert "preflight" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("target", "upstream", "flags"),
+    [
+        ({"arch": "gfx1010"}, {}, ("--rocm", "7.2")),
+        ({"toolchain": "container", "rocm": "7.2.1"}, {}, ()),
+        ({"toolchain": "pip", "rocm": "10.1"}, {}, ()),
+        ({"toolchain": "pip", "rocm": "10.1"}, {"torch": "/gone"}, ()),
+    ],
+)
+def test_a_build_that_cannot_start_is_not_dispatched(relbot, hub, world, target, upstream, flags):
+    world.amd.release("10.1.0", "gfx1010")
+    world.configure(target, upstream=upstream)
+    outcome = relbot(*BUILD, *flags)
+    assert (outcome.code, hub.dispatches, "Nothing was started" in outcome.err) == (2, [], True)
+
+
 def test_an_unsupported_python_starts_nothing(relbot, hub):
     outcome = relbot("dispatch", "--arch", "gfx906", "--python", "3.9")
     assert (outcome.code, hub.dispatches, "not 3.9" in outcome.err) == (2, [], True)
