@@ -17,8 +17,8 @@ from pathlib import Path
 
 from relbot.datafiles import DataFiles
 from relbot.presentation.site.pipeline import build_site
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.stores.folder import FolderStore
 from tests.support.downloads import ON_A_CARD, add_release
 

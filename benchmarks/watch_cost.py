@@ -21,7 +21,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from tests.support.gitea import Gitea
 from tests.support.github_standin import GitHubStandIn
 from tests.support.github_standin.state import now

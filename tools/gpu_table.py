@@ -4,8 +4,8 @@ import textwrap
 
 from relbot.datafiles import DataFiles
 from relbot.model.spelling import series
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.upstream.table import known_releases
 from tests.support.tools import ROOT
 

@@ -50,12 +50,13 @@ def prepare(
     due = [project for project in plan.projects if needs_building(context, project) and not project.extra]
     # With the toolchain missing, a checkout would only cost an earlier build its tree.
     spare = [project for project in due if not (problems and work.source(project.name).exists())]
-    for project in spare if can_fetch else ():
-        problems.of(trees.prepare, context, project)
     obtained = {}
-    for project in plan.projects if can_fetch else ():
-        if not project.extra and (wheel := problems.of(obtain, context, project)):
-            obtained[project.name] = wheel
+    if can_fetch:
+        for project in spare:
+            problems.of(trees.prepare, context, project)
+        for project in plan.projects:
+            if not project.extra and (wheel := problems.of(obtain, context, project)):
+                obtained[project.name] = wheel
     _make_room(context, started, max(space_needed(context, due), checks.LEAST_DISK))
     examine(context, due, problems)
     problems.raise_all()

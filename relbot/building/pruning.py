@@ -76,7 +76,9 @@ def _shrink_compiler_cache(work: WorkDir, log: BuildLog, needed: int) -> None:
     if (lacking := needed - _free(work)) <= 0:
         return
     shards = sorted(shard for name in ("ccache", "sccache") for shard in (work.root / name).glob("[0-9a-f]"))
-    for shard in shards if sum(map(size, shards)) >= lacking else ():
+    if sum(map(size, shards)) < lacking:
+        return
+    for shard in shards:
         if _free(work) < needed:
             host.remove_tree(shard)
             log.say(f"Pruned {shard}")

@@ -15,7 +15,7 @@ from relbot.errors import UsageError
 from relbot.flow.selection import plan_for_build
 from relbot.model.plan import Plan
 from relbot.planning.targets import TargetFilter, configured_targets, select
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.stores import private_files
 from relbot.stores.opening import open_store
 from relbot.workfolder.layout import WorkDir

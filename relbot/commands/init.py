@@ -17,7 +17,7 @@ from relbot.model import spelling
 from relbot.planning.rocm_keys import new_target
 from relbot.planning.targets import configured_targets
 from relbot.readiness import checkout, toolchains
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.workflows import scaffold, source
 from relbot.workflows.origin import Origin, find_origin
 
@@ -53,28 +53,28 @@ def _set_up(args: argparse.Namespace, root: Path) -> None:
     """Writes a config, the workflows, the issue forms and the README's table."""
     if not args.python:
         raise UsageError("A new config needs a Python version.", "Add --python, such as --python 3.12.")
-    catalogue = Recipes(DataFiles(root))
+    recipes = Recipes(DataFiles(root))
     targets = [
-        new_target(catalogue, archs, list(dict.fromkeys(args.python)), args.rocm)
-        for archs in _chosen_archs(args, catalogue)
+        new_target(recipes, archs, list(dict.fromkeys(args.python)), args.rocm)
+        for archs in _chosen_archs(args, recipes)
     ]
     origin = Origin() if source.is_relbot(root) else find_origin()
     repository = scaffold.create(root, targets, origin)
     _mark_readme(root)
     for finding in checkout.unusable_pin(repository):
         console.warn(str(finding))
-    _advise(configured_targets(repository, catalogue), catalogue, origin, own_rocm=bool(args.rocm))
+    _advise(configured_targets(repository, recipes), recipes, origin, own_rocm=bool(args.rocm))
 
 
 def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
     """Adds those of the wanted GPUs and Pythons that the config lacks."""
     assert repository.document is not None
-    catalogue = Recipes(repository.data)
-    before = configured_targets(repository, catalogue)
+    recipes = Recipes(repository.data)
+    before = configured_targets(repository, recipes)
     pythons = list(dict.fromkeys(args.python or (target.python for target in before)))
     new_targets, existing = [], []
-    for archs in _chosen_archs(args, catalogue):
-        wanted = new_target(catalogue, archs, pythons, args.rocm)
+    for archs in _chosen_archs(args, recipes):
+        wanted = new_target(recipes, archs, pythons, args.rocm)
         built = _pythons_built(before, wanted, any_rocm=not args.rocm)
         if args.python:
             built = [python for python in pythons if python in built]
@@ -83,7 +83,7 @@ def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
         missing = [python for python in pythons if python not in built]
         # Without --python the maintainer asks for the GPU, whichever Pythons its target has.
         if missing and (args.python or not built):
-            new_targets.append(new_target(catalogue, archs, missing, args.rocm))
+            new_targets.append(new_target(recipes, archs, missing, args.rocm))
     already = f"{repository.document.path} already has a target for {', and for '.join(existing)}."
     if not new_targets:
         raise UsageError(
@@ -93,13 +93,13 @@ def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
         console.log(already)
     repository = scaffold.add_targets(repository, new_targets)
     checkout.warn_of_pin(repository)
-    added = [target for target in configured_targets(repository, catalogue) if target not in before]
-    _advise(added, catalogue, Origin(), own_rocm=bool(args.rocm))
+    added = [target for target in configured_targets(repository, recipes) if target not in before]
+    _advise(added, recipes, Origin(), own_rocm=bool(args.rocm))
 
 
-def _chosen_archs(args: argparse.Namespace, catalogue: Recipes) -> list[tuple[str, ...]]:
+def _chosen_archs(args: argparse.Namespace, recipes: Recipes) -> list[tuple[str, ...]]:
     """Returns the GPUs of each --arch, which is one target."""
-    return list(dict.fromkeys(catalogue.archs([name]) for name in args.arch))
+    return list(dict.fromkeys(recipes.archs([name]) for name in args.arch))
 
 
 def _pythons_built(configured: Sequence[BuildTarget], wanted: Target, *, any_rocm: bool) -> list[str]:
@@ -134,15 +134,15 @@ def _mark_readme(root: Path) -> None:
     scaffold.write(root, readme.relative_to(root) if readme else Path("README.md"), marked)
 
 
-def _advise(targets: Sequence[BuildTarget], catalogue: Recipes, origin: Origin, *, own_rocm: bool) -> None:
+def _advise(targets: Sequence[BuildTarget], recipes: Recipes, origin: Origin, *, own_rocm: bool) -> None:
     """Says what may stand in the way of these new targets, and what to do next."""
-    for finding in toolchains.examine(targets, catalogue):
+    for finding in toolchains.examine(targets, recipes):
         console.warn(str(finding))
     for archs in dict.fromkeys(target.archs for target in targets):
-        if not own_rocm and (recommended := catalogue.recommended(archs)) and recommended.advice:
+        if not own_rocm and (recommended := recipes.recommended(archs)) and recommended.advice:
             console.warn(recommended.advice)
     chosen = {arch for target in targets for arch in target.archs}
-    for gpu in catalogue.gpus():
+    for gpu in recipes.gpus():
         if gpu.arch in chosen and gpu.official_wheel:
             console.log(f"You may not need your own wheel for {gpu.arch}. {gpu.official_wheel}")
     wheel_too = " (the wheel too, even if .gitignore says otherwise)" if origin.wheel else ""

@@ -47,6 +47,6 @@ def _archs(names: Sequence[str]) -> tuple[str, ...]:
     if all(re.fullmatch(r"gfx[0-9a-f]{3,4}", part) for part in parts):
         return tuple(parts)
     from relbot.config import loading
-    from relbot.recipes.catalogue import Recipes
+    from relbot.recipes.registry import Recipes
 
     return Recipes(loading.load().data).archs(names)

@@ -19,8 +19,8 @@ from relbot.model.names import BuildKey
 from relbot.model.receipt import Receipt
 from relbot.model.spelling import LATEST
 from relbot.presentation.notes.requirements import official_advice
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.stores.builds import full_version_in, tag_in
 
 _AFTER_EDITING = {"uv": "uv lock", "poetry": "poetry lock"}

@@ -19,7 +19,7 @@ from relbot.model.names import TORCH, OperatingSystem
 from relbot.planning.target_recipe import query_for, recipe_for
 from relbot.planning.targets import TargetFilter, configured_targets, select
 from relbot.recipes import description, shell
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rocm import routes
 from relbot.upstream.table import known_releases
 
@@ -48,10 +48,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     repository = loading.load(args.config)
-    catalogue = Recipes(repository.data)
-    target = _target(args, repository, catalogue)
+    recipes = Recipes(repository.data)
+    target = _target(args, repository, recipes)
     torch = _torch_to_resolve(args.torch, args.apply) or _newest_known_torch(target)
-    query, recipe = query_for(target, torch), recipe_for(target, torch, catalogue)
+    query, recipe = query_for(target, torch), recipe_for(target, torch, recipes)
     for warning in recipe.warnings:
         console.warn(warning)
     if args.apply:
@@ -65,9 +65,9 @@ def run(args: argparse.Namespace) -> None:
             shell.exports(recipe, shlex.quote(path) if path else routes.named(target.route).path_in_shell)
         )
     elif args.json:
-        console.emit_json(description.as_data(recipe, query, catalogue.rules(query)))
+        console.emit_json(description.as_data(recipe, query, recipes.rules(query)))
     else:
-        console.emit(description.as_text(recipe, query, catalogue.rules(query)))
+        console.emit(description.as_text(recipe, query, recipes.rules(query)))
 
 
 def _add_choice(parser: argparse.ArgumentParser, name: str, choices: tuple[str, ...], default: str) -> None:

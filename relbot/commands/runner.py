@@ -8,7 +8,7 @@ from relbot.config import loading
 from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
 from relbot.planning.targets import TargetFilter, configured_targets, select
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.stores.github.location import locate
 from relbot.workflows.runner_script import render_script
 
@@ -27,13 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     repository = loading.load(args.config)
     repository.require_config()
-    catalogue = Recipes(repository.data)
-    targets = _targets(configured_targets(repository, catalogue), args.arch, catalogue)
+    recipes = Recipes(repository.data)
+    targets = _targets(configured_targets(repository, recipes), args.arch, recipes)
     print(render_script(repository, locate(args.repo, repository.root), targets, args.labels), end="")
     console.log("Save this as runner.sh, read it, and run it on the GPU machine: sudo bash runner.sh")
 
 
-def _targets(configured: list[BuildTarget], archs: list[str] | None, catalogue: Recipes) -> list[BuildTarget]:
+def _targets(configured: list[BuildTarget], archs: list[str] | None, recipes: Recipes) -> list[BuildTarget]:
     """The Linux targets of those GPUs, or the defaults for one that the config lacks."""
     linux = [target for target in configured if target.settings.os == "linux"]
     if not linux:
@@ -42,8 +42,8 @@ def _targets(configured: list[BuildTarget], archs: list[str] | None, catalogue: 
         return [
             target
             for arch in archs
-            for target in [each for each in linux if each.archs == catalogue.archs([arch])]
-            or select([], TargetFilter(arch, linux[0].python, os="linux"), catalogue)
+            for target in [each for each in linux if each.archs == recipes.archs([arch])]
+            or select([], TargetFilter(arch, linux[0].python, os="linux"), recipes)
         ]
     if len({target.runs_on for target in linux}) > 1:
         raise UsageError("The config's targets need several runners.", "Name this machine's GPU with --arch.")

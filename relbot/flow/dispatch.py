@@ -67,7 +67,7 @@ def _warn(
 ) -> list[SetupFinding]:
     """Shows those findings of `relbot check` that concern this build, and returns them."""
     settings = store.actions.settings
-    found = [*toolchains.examine([target], matrix.planner.catalogue), *hosting.runners(settings, [target])]
+    found = [*toolchains.examine([target], matrix.planner.recipes), *hosting.runners(settings, [target])]
     # Without a config, or on another branch than the trial's, this checkout says nothing about the run.
     if repository.document and options.branch in (None, checkout.checked_out_branch(repository)):
         try:
@@ -108,7 +108,7 @@ def _look_up(request: BuildRequest, target: BuildTarget, matrix: Matrix) -> Matr
 
 def _refuse_if_hopeless(target: BuildTarget, planner: Planner, *, planned: bool) -> None:
     """Refuses a build whose ROCm is known to lack the card. A plan, which reads the index, knows better."""
-    lacking = routes.named(target.route).shortfall(target, planner.catalogue)
+    lacking = routes.named(target.route).shortfall(target, planner.recipes)
     if lacking is None:
         return
     if lacking.stops_build == "certain" and not planned:

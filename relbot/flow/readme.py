@@ -86,7 +86,7 @@ def _table_row(row: MatrixRow, matrix: Matrix, root: Path, earlier: TableMarker)
     state = TableState(row=name, rocm=row.rocm, words=_state_in_words(row, matrix))
     if isinstance(row.fault, RemoteError):
         state = next((old for old in earlier.states if old.row == name), state)
-    gpus = [gpu for gpu in matrix.planner.catalogue.gpus() if gpu.arch in target.archs]
+    gpus = [gpu for gpu in matrix.planner.recipes.gpus() if gpu.arch in target.archs]
     cards = [card for gpu in gpus for card in gpu.cards]
     build = _best_release(row, matrix)
     command = _install_command(build, matrix, root) if build else None

@@ -11,7 +11,7 @@ from relbot.errors import RemoteError
 from relbot.model.names import AUDIO, TORCH, VISION
 from relbot.model.plan import GitSource
 from relbot.planning.torch_choice import TorchChoice
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.upstream.fork import related_commits
 from relbot.upstream.project import declared_version
 from relbot.upstream.unbuildable import NotYetError
@@ -38,9 +38,9 @@ def pick_companions(
 
 
 def pick_extra(
-    name: str, torch: Version, catalogue: Recipes, upstream: UpstreamView, mirror: str | None
+    name: str, torch: Version, recipes: Recipes, upstream: UpstreamView, mirror: str | None
 ) -> ProjectSource:
-    extra = catalogue.extra(name)
+    extra = recipes.extra(name)
     url = upstream.locate(mirror or extra.repository)
     if extra.pin_file:
         source = GitSource(url=url, ref=extra.pin_file, pin_file=extra.pin_file)

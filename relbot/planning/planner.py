@@ -20,7 +20,7 @@ from relbot.planning.companions import ProjectSource, pick_companions, pick_extr
 from relbot.planning.target_recipe import recipe_for
 from relbot.planning.targets import TargetFilter, configured_targets, select
 from relbot.planning.torch_choice import TorchChoice
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rocm import routes
 from relbot.rocm.route import Sources
 from relbot.stores.base import Store
@@ -47,7 +47,7 @@ class Planner:
         """Plans for `repository`. Without a `store`, no published copy of a nightly is known."""
         self.config = repository.config
         self.today = today
-        self.catalogue = Recipes(repository.data)
+        self.recipes = Recipes(repository.data)
         self._repository = repository
         self._rehearsal = rehearsal
         self._companions: dict[TorchChoice, dict[str, ProjectSource | None]] = {}
@@ -55,18 +55,18 @@ class Planner:
         pairing = Pairing(sources.index or pip_setting("index-url"), offline=sources.index == NO_INDEX)
         repositories = {name: getattr(sources, name) for name in MAIN_PROJECTS}
         self.upstream = UpstreamView(repositories, sources.rocm, pairing, repository.root)
-        self.sources = Sources(sources, self.upstream, self.catalogue, store)
+        self.sources = Sources(sources, self.upstream, self.recipes, store)
 
     @cached_property
     def configured(self) -> list[BuildTarget]:
-        return configured_targets(self._repository, self.catalogue)
+        return configured_targets(self._repository, self.recipes)
 
     def prefetch(self) -> None:
         """Start the reads that a plan will need, so that they overlap with its other work."""
         self.upstream.prefetch()
 
     def targets(self, selection: TargetFilter) -> list[BuildTarget]:
-        return select(self.configured, selection, self.catalogue)
+        return select(self.configured, selection, self.recipes)
 
     def requested(self, request: str | None) -> TorchChoice:
         self.prefetch()
@@ -97,7 +97,7 @@ class Planner:
         torch = self.torch_version(choice)
         key = BuildKey(torch=torch, rocm=rocm, archs=target.archs, python=target.python, os=settings.os)
         settled = replace(target, rocm=toolchain.rocm, route=toolchain.route)
-        recipe = recipe_for(settled, choice.version.base_version, self.catalogue)
+        recipe = recipe_for(settled, choice.version.base_version, self.recipes)
         projects = self._projects(key, toolchain, choice, picked | extras, recipe)
         plan = Plan(
             key=key,
@@ -161,7 +161,7 @@ class Planner:
         for name in target.settings.extras:
             mirror = self.config.upstream.extras.get(name)
             try:
-                picked[name] = pick_extra(name, choice.version, self.catalogue, self.upstream, mirror)
+                picked[name] = pick_extra(name, choice.version, self.recipes, self.upstream, mirror)
             except (RemoteError, NotYetError) as problem:
                 missing[name] = problem
         return picked, missing

@@ -8,7 +8,7 @@ from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
 from relbot.model import migrations
 from relbot.model.spelling import LATEST, is_nightly, series
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rocm import routes
 from relbot.rocm.route import Route
 

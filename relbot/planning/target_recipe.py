@@ -2,9 +2,9 @@
 
 from relbot.config.targets import BuildTarget
 from relbot.model.recipe import Recipe
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.projects import with_archive
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.rocm import routes
 
 

@@ -14,7 +14,7 @@ from relbot.errors import UsageError
 from relbot.model.names import BuildKey, OperatingSystem
 from relbot.model.spelling import LATEST, series
 from relbot.planning import rocm_keys
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rocm import routes
 
 

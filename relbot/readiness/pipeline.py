@@ -11,7 +11,7 @@ from relbot.planning.matrix import MatrixRow
 from relbot.planning.targets import configured_targets
 from relbot.readiness import checkout, hosting, toolchains
 from relbot.readiness.findings import Repair, SetupFinding
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.stores.github.actions import GitHubActions
 
 UNREADABLE = "repository-unreadable"
@@ -23,10 +23,10 @@ def check(
     plan_builds: Callable[[], Sequence[MatrixRow]],
     today: date,
 ) -> list[SetupFinding]:
-    catalogue = Recipes(repository.data)
-    targets = configured_targets(repository, catalogue)
+    recipes = Recipes(repository.data)
+    targets = configured_targets(repository, recipes)
     found = [*checkout.generated_files(repository), *checkout.relbot_pin(repository)]
-    found += toolchains.examine(targets, catalogue)
+    found += toolchains.examine(targets, recipes)
     try:
         branch = actions.settings.default_branch
     except RemoteError as fault:

@@ -6,17 +6,17 @@ from relbot.config.targets import BuildTarget
 from relbot.errors import RemoteError
 from relbot.planning.matrix import MatrixRow
 from relbot.readiness.findings import SetupFinding, Severity
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rocm import routes
 
 _UNBUILDABLE = "target-unsupported"
 
 
-def examine(targets: Sequence[BuildTarget], catalogue: Recipes) -> list[SetupFinding]:
+def examine(targets: Sequence[BuildTarget], recipes: Recipes) -> list[SetupFinding]:
     """What the recipes know, with no network. A runner's own ROCm may not be AMD's, so it gets a warning."""
     found = []
     for target in targets:
-        if lacking := routes.named(target.route).shortfall(target, catalogue):
+        if lacking := routes.named(target.route).shortfall(target, recipes):
             severity: Severity = "error" if lacking.stops_build == "certain" else "warning"
             found.append(SetupFinding("rocm-cannot-serve-gpu", lacking.cause, lacking.fix, severity))
     return list(dict.fromkeys(found))

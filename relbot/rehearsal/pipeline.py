@@ -14,7 +14,7 @@ from relbot.errors import BuildError, UsageError
 from relbot.flow import run as run_flow
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rehearsal.downloader import install_and_compute
 from relbot.rehearsal.miniature import create_upstream
 from relbot.rehearsal.target import RehearsalTarget, choose_target

@@ -9,8 +9,8 @@ from relbot import host, process
 from relbot.building import environment
 from relbot.machine.rocm import Rocm, find_installations
 from relbot.model.names import BACKENDS_WITHOUT_ROCM
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.rehearsal.miniature import THIS_PYTHON, TORCH_VERSION
 from relbot.rocm.toolchain import with_rocm
 

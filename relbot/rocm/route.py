@@ -16,7 +16,7 @@ from relbot.model.packages import Package
 from relbot.model.plan import Plan, Toolchain
 from relbot.model.runtime import LibraryGap, Runtime
 from relbot.net import FetchPrivate
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.stores.base import Store
 from relbot.upstream.view import UpstreamView
 from relbot.workfolder.layout import WorkDir

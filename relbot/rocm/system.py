@@ -16,8 +16,8 @@ from relbot.model.notice import Notice
 from relbot.model.plan import Plan, Toolchain
 from relbot.model.recipe import Kernels
 from relbot.model.spelling import LATEST, fits_rocm, is_exact, series
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.rocm import distribution, images, kernel_supply, libraries
 from relbot.rocm.newer import STAY, is_news
 from relbot.rocm.route import BuildMachine, Delivery, Resolution, Route, Shortfall, Sources, Survey, Tools

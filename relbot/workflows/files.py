@@ -8,7 +8,7 @@ from relbot import console, disk
 from relbot.config.loading import Repository
 from relbot.errors import UsageError
 from relbot.planning.targets import configured_targets
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.workflows.render import SIGNATURE, render_workflows
 
 

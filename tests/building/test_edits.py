@@ -11,8 +11,8 @@ from relbot.building.sources import edits, hipify
 from relbot.building.sources.tracked_tree import TrackedTree
 from relbot.datafiles import DataFiles
 from relbot.errors import BuildError
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.rehearsal import history
 from relbot.rehearsal.miniature import THIS_PYTHON, create_upstream
 from relbot.stores.folder import FolderStore

@@ -7,8 +7,8 @@ from relbot.errors import CheckError
 from relbot.model.packages import Package
 from relbot.model.plan import Toolchain
 from relbot.model.runtime import Runtime
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.rocm.sdk import nightly_copy, sdk_files
 from tests.support.sdk import LICENCE, NIGHTLY, SdkIndex
 

@@ -3,7 +3,7 @@ import pytest
 from relbot.config import loading
 from relbot.errors import UsageError
 from relbot.planning.targets import configured_targets
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 
 PLAIN = "targets:\n  - arch: gfx906\n    python: ['3.10']\n    rocm: '7.10'\n"
 

@@ -6,7 +6,7 @@ from relbot.config import loading, schema
 from relbot.planning.targets import configured_targets
 from relbot.readiness import toolchains
 from relbot.recipes import schema as recipe_schema
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from tests.manual.pages import examples
 from tests.support.tools import ROOT
 from tests.workflows.repositories import configure

@@ -4,7 +4,7 @@ import pytest
 
 from relbot.datafiles import DataFiles
 from relbot.planning.targets import TargetFilter, select
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import re
 
 from relbot.datafiles import DataFiles
 from relbot.recipes.cards import CardIndex
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from tests.support.tools import ROOT
 
 DATA = ROOT / "tests/data/cards"

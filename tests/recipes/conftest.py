@@ -3,8 +3,8 @@ from textwrap import dedent
 import pytest
 
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 
 
 @pytest.fixture(autouse=True)

@@ -12,9 +12,9 @@ from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.model.checks import GPU_CHECKS
 from relbot.recipes import reading
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.library import Library
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.upstream.table import known_releases
 
 OLD_GPUS = ["gfx803", "gfx900", "gfx906", "gfx90c", "gfx1010", "gfx1011", "gfx1012"]

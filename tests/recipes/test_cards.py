@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from tests.recipes.card_names import SPELLINGS, answer
 
 CATALOGUE = Recipes(DataFiles())

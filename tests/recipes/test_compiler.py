@@ -1,7 +1,7 @@
 import re
 
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from tests.recipes.compiler import compile_for
 
 # What HIP 5.2, the oldest compiler that the tests meet, must know.

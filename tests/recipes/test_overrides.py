@@ -6,7 +6,7 @@ from relbot import host
 from relbot.datafiles import DataFiles
 from relbot.errors import UsageError
 from relbot.recipes import reading
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 
 
 def env(recipe):

@@ -10,8 +10,8 @@ from relbot.datafiles import DataFiles
 from relbot.errors import CheckError
 from relbot.machine.rocm import Rocm
 from relbot.model.manifest import Manifest
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.rehearsal import downloader
 from relbot.rehearsal.target import RehearsalTarget, choose_target
 from relbot.stores.folder import FolderStore

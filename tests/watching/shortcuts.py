@@ -12,7 +12,7 @@ from relbot import text, yamlfile
 from relbot.datafiles import DataFiles
 from relbot.model.names import ReleaseTag
 from relbot.planning import planner
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rocm.sdk import sdk_index
 from relbot.upstream import index
 from tests.support.github_standin import payloads

@@ -20,8 +20,8 @@ from relbot.model import spelling
 from relbot.model.names import TORCH
 from relbot.model.packages import KERNELS_PROJECT, RUNTIME_PROJECT, SETTINGS_PROJECT
 from relbot.model.recipe import Recipe
-from relbot.recipes.catalogue import Recipes
 from relbot.recipes.query import Query
+from relbot.recipes.registry import Recipes
 from relbot.rocm import gaps, kernels
 
 _SDK_PACKAGE = "rocm"

@@ -14,7 +14,7 @@ from relbot.model.catalogue import CATALOGUE_FILE, Catalogue
 from relbot.model.status import Cell
 from relbot.presentation.notes import commands
 from relbot.presentation.site import collecting, indexes, live, matrix, rendering
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.stores.base import Store
 
 _PAGE_FILE = "index.html"

@@ -16,7 +16,7 @@ from relbot.presentation.notes import commands, pip_files, project_entries
 from relbot.presentation.notes.requirements import OFFICIAL_GUIDES, requirements
 from relbot.presentation.site.sections import rocm_choice, sections
 from relbot.recipes.card_table import card_table
-from relbot.recipes.catalogue import Gpu
+from relbot.recipes.registry import Gpu
 
 
 def render_page(

@@ -11,7 +11,7 @@ from relbot.model.catalogue import Build
 from relbot.model.names import BACKENDS_WITHOUT_ROCM
 from relbot.presentation import ranking
 from relbot.presentation.notes import commands
-from relbot.recipes.catalogue import Gpu
+from relbot.recipes.registry import Gpu
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,10 @@ def _debian_licences(package: str) -> Iterator[Path]:
 def _from_rpm_or_pacman(paths: list[Path]) -> Mapping[Path, Origin]:
     query = ["rpm", "-qf", "--qf", "%{NAME} %{VERSION}-%{RELEASE}"]
     query = query if shutil.which("rpm") else ["pacman", "-Qo"]
+    if not shutil.which(query[0]):
+        return {}
     origins = {}
-    for path in paths if shutil.which(query[0]) else ():
+    for path in paths:
         if (owner := process.run([*query, path])).ok:
             name, version = owner.stdout.split()[-2:]
             texts = sorted(filter(Path.is_file, Path("/usr/share/licenses", name).glob("*")))

@@ -16,7 +16,7 @@ from relbot.model.packages import is_amd_project
 from relbot.model.plan import Plan, Toolchain
 from relbot.model.runtime import Runtime
 from relbot.model.spelling import LATEST, is_nightly, series
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rocm import images, libraries
 from relbot.rocm.route import BuildMachine, Delivery, Resolution, Route, Shortfall, Sources, Survey, Tools
 from relbot.rocm.sdk import installing, nightly_copy, notices, sdk_files, sdk_index, versions

@@ -12,7 +12,7 @@ from relbot.commands import install as command
 from relbot.datafiles import DataFiles
 from relbot.machine.python import describe
 from relbot.presentation.site.pipeline import build_site
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.stores.folder import FolderStore
 from tests.support.downloads import amd_runtime
 

@@ -2,7 +2,7 @@ import pytest
 
 from relbot.datafiles import DataFiles
 from relbot.presentation.site.pipeline import build_site
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.stores.folder import FolderStore
 from tests.support.installing import environment, rival, web  # noqa: F401
 from tests.support.stores import hub, pauses  # noqa: F401

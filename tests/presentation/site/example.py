@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 
 from relbot.cli import main
 from relbot.datafiles import DataFiles
-from relbot.recipes.catalogue import Recipes
+from relbot.recipes.registry import Recipes
 from relbot.rehearsal.miniature import THIS_PYTHON
 from relbot.rehearsal.target import choose_target
 from relbot.stores.folder import FolderStore

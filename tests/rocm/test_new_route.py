@@ -8,7 +8,7 @@ import pytest
 from relbot.rehearsal.miniature import THIS_PYTHON
 from relbot.rocm import routes
 from relbot.stores.folder import FolderStore
-from tests.runtime.toy_route import ToyRoute
+from tests.rocm.toy_route import ToyRoute
 from tests.support import miniature
 from tests.support.installing import Environment
 
