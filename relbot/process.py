@@ -20,6 +20,7 @@ from relbot.errors import BuildError, UsageError
 Command = Sequence[str | Path]
 ISOLATED = ("-I", "-X", "utf8")  # for a Python; -I also ignores the variables that make it write UTF-8
 _LONGEST_LINE = 1 << 20
+_TO_END_BY_ITSELF = 1  # seconds
 _MACHINE_TYPE_MISMATCH = 216  # what 64-bit Windows says of most files that are no program
 
 
@@ -151,6 +152,42 @@ def interact(command: Command, cwd: Path, env: Mapping[str, str]) -> int:
     finally:
         signal.signal(signal.SIGINT, before)
     return code if code >= 0 else 128 - code
+
+
+def attend(command: Command, env: Mapping[str, str], *, stdout_to_stderr: bool) -> tuple[int, bool]:
+    """Runs a user's program on our own streams. Returns its exit code, and whether it was interrupted.
+
+    After Ctrl-C it may take its time to end. A second Ctrl-C kills it and its children.
+    """
+    try:
+        child = subprocess.Popen(list(map(str, command)), env=env, stdout=2 if stdout_to_stderr else None)
+    except OSError as problem:
+        raise _cannot_run(command, problem) from problem
+    terminated = threading.Event()
+
+    def terminate(*_: object) -> None:
+        terminated.set()
+        child.terminate()
+
+    before = signal.signal(signal.SIGTERM, terminate)
+    try:
+        return child.wait(), terminated.is_set()
+    except KeyboardInterrupt:
+        return _wait_after_interrupt(child), True
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _wait_after_interrupt(child: "subprocess.Popen[bytes]") -> int:
+    try:
+        with suppress(subprocess.TimeoutExpired):
+            return child.wait(_TO_END_BY_ITSELF)
+        if not host.WINDOWS and not any(map(os.isatty, range(3))):  # a terminal has sent it the signal too
+            child.send_signal(signal.SIGINT)
+        return child.wait()
+    except KeyboardInterrupt:
+        host.kill_tree(child.pid)
+        return child.wait()
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from relbot.machine.python import Interpreter, describe
 from relbot.machine.rocm import Rocm
 from relbot.model.receipt import Receipt
 
+CPU = "cpu"
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 
@@ -34,6 +35,7 @@ class Facts:
     receipt: Receipt | None
     trial: Trial
     torch: TorchBuild | None
+    device: str | None = None  # that the user wants tested
 
     @property
     def variables(self) -> dict[str, str]:
@@ -41,7 +43,13 @@ class Facts:
 
     @property
     def wants_gpu(self) -> bool:
-        """Whether a GPU is expected: always, unless `relbot install` was asked for a build without ROCm."""
+        """Whether an AMD GPU is expected.
+
+        It is, unless the user chose a build without ROCm, or is testing the CPU or another maker's card.
+        """
+        has_other_card = self.torch and self.torch.backend == "CUDA" and not (self.gpus or self.idle_cards)
+        if self.device == CPU or (self.device and has_other_card):
+            return False
         return self.receipt is None or bool(self.receipt.key.gpus)
 
     @property
@@ -115,10 +123,10 @@ class Facts:
         return built_for or (found.series if found else None)
 
 
-def gather(python: Path, *, compute: bool = True) -> Facts:
+def gather(python: Path, *, compute: bool = True, device: str | None = None) -> Facts:
     root = sysroot.resolve()
     interpreter = describe(python)
-    trial = try_torch(python, compute=compute)
+    trial = try_torch(python, compute=compute and device in (None, "cuda", "cuda:0"))
     in_wsl = gpus.in_wsl()
     has_kfd = interpreter.platform.startswith("linux") and not in_wsl
     linux = sysroot.read(root / "proc/sys/kernel/osrelease")
@@ -136,6 +144,7 @@ def gather(python: Path, *, compute: bool = True) -> Facts:
         receipt=_receipt(interpreter),
         trial=trial,
         torch=describe_torch(interpreter, trial),
+        device=device,
     )
 
 

@@ -7,13 +7,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
-from relbot import text
+from relbot import host, text
 from relbot.client.doctor import probe
 from relbot.client.doctor.facts import Facts
-from relbot.client.doctor.findings import Finding, Severity
+from relbot.client.doctor.findings import WRONG_RESULTS, Finding, Severity
 from relbot.client.doctor.torch_build import Label, TorchBuild
 from relbot.client.explain.explanation import explain
 from relbot.model.names import AUDIO, TORCH, VISION
+from relbot.startup.shipped import SWITCH
 
 CANNOT_COMPUTE = "cannot-compute"
 
@@ -41,6 +42,16 @@ def which_torch(facts: Facts) -> Iterator[Finding]:
             "replaced-torch",
             f"torch is {torch.version}.{replaced}",
             f"If that was not meant: {fix}",
+            "warning",
+        )
+
+
+def reroutes_switched_off(facts: Facts) -> Iterator[Finding]:
+    if off := dict.fromkeys(one.operator for one in facts.trial.reroutes if one.switched_off):
+        yield Finding(
+            "reroutes-off",
+            f"{SWITCH} switches off the reroutes of {text.first_few(off)}, so their results may be wrong.",
+            f"Run `{host.unset_command(SWITCH)}`, and take it out of the place that sets it.",
             "warning",
         )
 
@@ -75,7 +86,7 @@ def trial_failures(facts: Facts) -> Iterator[Finding]:
     """Reports what went wrong when torch was imported and asked to compute."""
     if facts.trial.wrong:
         yield Finding(
-            "wrong-results",
+            WRONG_RESULTS,
             f"torch computed {facts.trial.wrong} wrongly, and raised no error. Trust none of its results.",
             "Mend anything listed above, and undo any overclocking. `relbot doctor --check --report` shows "
             "which operations are wrong; send its output to the wheels' publisher.",

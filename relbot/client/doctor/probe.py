@@ -36,7 +36,7 @@ def main(compute_seconds: float) -> None:
     if folder is None:
         tell(finished=True)
         return
-    tell(doing="import torch")
+    tell(reroutes=_reroutes(folder), doing="import torch")
     torch = __import__("torch")  # unlike import_module, it leaves no frames of its own in a traceback
     # torch.cuda.get_arch_list() is empty without a GPU before torch 2.13.
     flags = getattr(getattr(torch, "_C", None), "_cuda_getArchFlags", str)() or ""
@@ -74,6 +74,23 @@ def _wrong_result(torch: Any, device: str) -> str:
         return "an elementwise product"  # torch's own code
     product = [[sum(row[k] * rows[k][column] for k in size) for column in size] for row in rows]
     return "" if (matrix @ matrix).cpu().tolist() == product else "a matrix product"  # rocBLAS's
+
+
+def _reroutes(torch_folder: str) -> "list[dict[str, object]]":
+    """Lists the reroutes in the release's settings wheel, unless another torch has replaced its own."""
+    try:
+        settings = importlib.import_module("relbot_settings")
+        reroutes = importlib.import_module("relbot_settings.reroutes")
+    except ImportError:
+        return []
+    if settings.holds_another_torch(str(Path(torch_folder).parent)):
+        return []
+    in_force = reroutes.in_force()
+    names = ("operator", "remedy", "dtypes", "calls", "description", "reason")
+    return [
+        {**{name: getattr(one, name) for name in names}, "switched_off": one not in in_force}
+        for one in reroutes.of_release()
+    ]
 
 
 def _arch(torch: Any, index: int) -> str:

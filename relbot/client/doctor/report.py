@@ -2,15 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 
 from relbot import __version__, text
 from relbot.client.doctor.facts import Facts
 from relbot.client.doctor.findings import Finding
+from relbot.client.doctor.numbers import name_operators
+from relbot.client.doctor.program import Comparison
 from relbot.machine.gpus import Gpu
 from relbot.model.manifest import Verification
 from relbot.model.names import MAIN_PROJECTS
+from relbot.model.operators import WORST_FIRST, State, WorkloadResult
 from relbot.model.packages import RUNTIME_PROJECT
 
 _RELEVANT_VARIABLE = re.compile(
@@ -18,6 +22,15 @@ _RELEVANT_VARIABLE = re.compile(
 )
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|KEY")
 _OUTPUT_LINES = 40
+_MAX_OPERATORS = 80  # in a report, which must fit into an issue
+_STATES: dict[State, str] = {
+    "passed": "right",
+    "rerouted": "right by a reroute",
+    "refused": "refused",
+    "error": "raise an error",
+    "wrong": "WRONG",
+    "untested": "not tested",
+}
 _NAME_VARIABLES = ("USER", "LOGNAME", "USERNAME", "SUDO_USER")
 _ANY_HOME = re.compile(
     r"(?:/mnt/[a-z]|\b[A-Za-z]:)?[/\\]{1,2}Users[/\\]{1,2}(?:[\w.-]+(?: [\w.-]+)+(?=[/\\])|[^/\\\s:'\"`]+)"
@@ -25,6 +38,16 @@ _ANY_HOME = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"\S+")
+
+
+@dataclass(frozen=True)
+class Results:
+    """What an examination found."""
+
+    facts: Facts
+    findings: Sequence[Finding]
+    verification: Verification | None = None
+    comparison: Comparison | None = None
 
 
 def summary(facts: Facts) -> dict[str, str]:
@@ -53,22 +76,21 @@ def summary(facts: Facts) -> dict[str, str]:
     return {name: text.one_line(value) for name, value in rows.items() if value}
 
 
-def for_terminal(facts: Facts, findings: Sequence[Finding]) -> str:
-    parts = ["\n".join(f"{name:<13}{value}" for name, value in summary(facts).items())]
-    parts += [
-        f"{finding.severity}: {text.one_line(finding.cause)} [{finding.id}]\n"
-        f"  Fix: {text.one_line(finding.fix)}"
-        for finding in findings
-    ]
-    verdict = (
-        "No problem found." if facts.trial.computed_on else "Nothing looks wrong, but nothing was computed."
-    )
-    return "\n\n".join(parts if findings else [*parts, verdict])
+def for_terminal(results: Results) -> str:
+    parts = ["\n".join(_aligned(_rows(results)))]
+    for finding in results.findings:
+        code = f"\n  Line: {text.one_line(finding.code)}" if finding.code else ""
+        parts.append(
+            f"{finding.severity}: {text.one_line(finding.cause)} [{finding.id}]{code}\n"
+            f"  Fix: {text.one_line(finding.fix)}"
+        )
+    if not results.findings:
+        computed = results.facts.trial.computed_on or results.verification or results.comparison
+        parts.append("No problem found." if computed else "Nothing looks wrong, but nothing was computed.")
+    return "\n\n".join(parts)
 
 
-def as_data(
-    facts: Facts, findings: Sequence[Finding], verification: Verification | None, *, anonymise: bool
-) -> object:
+def as_data(results: Results, *, anonymise: bool) -> object:
     def clean(data: object) -> object:
         if isinstance(data, dict):
             return {key: clean(value) for key, value in data.items()}
@@ -78,12 +100,28 @@ def as_data(
             return anonymous(text.plain(data)) if anonymise else text.plain(data)
         return data
 
-    checked = verification.to_data() if verification else None
-    return clean({"findings": list(map(asdict, findings)), "verification": checked})
+    findings = []
+    for finding in results.findings:
+        entry = {name: getattr(finding, name) for name in ("id", "cause", "fix", "severity")}
+        code = {"code": finding.code} if finding.code and not anonymise else {}
+        findings.append({**entry, **finding.fields, **code})
+    compared = None
+    if results.comparison:
+        names = ("device", "calls", "operators", "untested", "exit_code", "interrupted")
+        compared = {name: getattr(results.comparison, name) for name in names}
+    return clean(
+        {
+            "findings": findings,
+            "verification": results.verification.to_data() if results.verification else None,
+            "comparison": compared,
+            "reroutes": list(map(asdict, results.facts.trial.reroutes)),
+        }
+    )
 
 
-def problem_report(facts: Facts, findings: Sequence[Finding]) -> str:
-    machine = [f"{name:<13}{value}" for name, value in (summary(facts) | {"relbot": __version__}).items()]
+def problem_report(results: Results) -> str:
+    facts, findings = results.facts, results.findings
+    machine = _aligned(_rows(results) | {"relbot": [__version__]})
     settings = [
         f"{name}={text.one_line(value)}"
         for name, value in sorted(facts.variables.items())
@@ -95,6 +133,8 @@ def problem_report(facts: Facts, findings: Sequence[Finding]) -> str:
     for failure in facts.trial.failures:
         if lines := failure.output.strip().splitlines()[-_OUTPUT_LINES:]:
             parts += [f"### {_prose(failure.doing)}", _block(text.shorten(line, 400) for line in lines)]
+    if results.verification:
+        parts.append(checks_as_markdown(results.verification))
     return "\n\n".join(parts)
 
 
@@ -106,6 +146,12 @@ def checks_as_markdown(verification: Verification) -> str:
         f"Run on {_cell(ran_on)}." if verification.device else "Nothing ran on a GPU.",
         _table(("Check", "Result", "Detail"), ((c.title, c.outcome, c.detail) for c in verification.checks)),
     ]
+    if others := [one for one in verification.operators if one.state not in ("passed", "untested")]:
+        others.sort(key=lambda one: WORST_FIRST.index(one.state))
+        listed = ((one.name, one.dtype, one.state, one.detail) for one in others[:_MAX_OPERATORS])
+        parts += ["## Operators that did not pass", _table(("Operator", "Type", "Result", "Detail"), listed)]
+        if len(others) > _MAX_OPERATORS:
+            parts.append(f"`--json` lists {len(others) - _MAX_OPERATORS:,} more.")
     if verification.benchmark:
         rows = ((each.name, f"{each.value:,g} {each.unit}") for each in verification.benchmark)
         parts += ["## Benchmark", _table(("Measurement", "Result"), rows)]
@@ -127,6 +173,54 @@ def anonymous(words: str) -> str:
     return _WORD.sub(
         lambda word: name.sub("USER", word[0]) if re.search(r"[/\\@]", word[0]) else word[0], words
     )
+
+
+def _rows(results: Results) -> dict[str, list[str]]:
+    """The lines of the summary, by their labels."""
+    rows = {name: [value] for name, value in summary(results.facts).items()}
+    rows["Reroutes"] = [
+        one.description + (" (SWITCHED OFF)" if one.switched_off else "")
+        for one in results.facts.trial.reroutes
+    ]
+    if compared := results.comparison:
+        calls, operators = text.count(compared.calls, "call"), text.count(len(compared.operators), "operator")
+        until = ", until it was interrupted" if compared.interrupted else ""
+        rows["Compared"] = [f"{calls} of {operators} on {compared.device}{until}"]
+        rows["Not compared"] = [text.first_few(compared.untested)] if compared.untested else []
+    if checked := results.verification:
+        outcomes = Counter(check.outcome for check in checked.checks)
+        rows["Checks"] = [", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())]
+        rows["Operators"] = list(_operator_lines(checked))
+        rows["Models"] = [_workload_line(checked, workload) for workload in checked.workloads]
+        rows["Speed"] = [f"{each.name}: {each.value:,g} {each.unit}" for each in checked.benchmark]
+    return rows
+
+
+def _aligned(rows: dict[str, list[str]]) -> Iterator[str]:
+    for name, lines in rows.items():
+        for index, line in enumerate(lines):
+            yield f"{'' if index else name:<13}{text.one_line(line)}"
+
+
+def _operator_lines(verification: Verification) -> Iterator[str]:
+    counts = Counter(operator.state for operator in verification.operators)
+    if counts:
+        listed = ", ".join(f"{counts[state]:,} {words}" for state, words in _STATES.items() if counts[state])
+        yield f"{listed} (each type counts once)"
+    if failing := [operator for operator in verification.operators if operator.state == "error"]:
+        yield f"Errors in {name_operators(failing)}"
+    if verification.samples_not_run:
+        yield f"torch's own samples did not run: {verification.samples_not_run}"
+
+
+def _workload_line(verification: Verification, workload: WorkloadResult) -> str:
+    if workload.state in ("passed", "rerouted"):
+        return f"{workload.title}: right"
+    if workload.state == "untested":
+        return f"{workload.title}: not tested in full ({text.shorten(workload.detail, 100)})"
+    own = [one for one in verification.operators if one.key in workload.operators]
+    names = name_operators([one for one in own if one.state == workload.state], most=3)
+    return f"{workload.title}: {'WRONG' if workload.state == 'wrong' else 'stops'} in {names}"
 
 
 def _computation(facts: Facts) -> str:

@@ -24,6 +24,17 @@ class FailedStep:
 
 
 @dataclass(frozen=True)
+class InstalledReroute:
+    operator: str
+    remedy: str
+    dtypes: list[str]  # empty for every type
+    calls: str  # empty for every call
+    description: str
+    reason: str
+    switched_off: bool
+
+
+@dataclass(frozen=True)
 class Trial:
     variables: dict[str, str]  # as torch sees them
     folder: Path | None = None  # of the torch package
@@ -36,6 +47,7 @@ class Trial:
     computed_on: str | None = None  # "cuda" or "cpu", where a computation was begun
     wrong: str | None = None  # the operation whose result was wrong: empty if none was, None without an end
     failures: tuple[FailedStep, ...] = ()
+    reroutes: tuple[InstalledReroute, ...] = ()  # of the release that this torch belongs to
 
 
 def try_torch(python: Path, timeout: float = TIMEOUT, *, compute: bool = True) -> Trial:
@@ -63,6 +75,7 @@ def try_torch(python: Path, timeout: float = TIMEOUT, *, compute: bool = True) -
         computed_on=told.get("computed_on"),
         wrong=told.get("wrong"),
         failures=tuple(failures),
+        reroutes=tuple(InstalledReroute(**fields) for fields in told.get("reroutes", ())),
     )
 
 

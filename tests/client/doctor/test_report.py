@@ -1,7 +1,12 @@
 import pytest
 
+from relbot.client.doctor import examination
 from relbot.client.doctor.report import anonymous, checks_as_markdown
 from relbot.model.manifest import CheckResult, Measurement, Verification
+from relbot.model.operators import OperatorResult, WorkloadResult
+from relbot.model.reroutes import Reroute
+from relbot.startup.settings import Settings
+from tests.client.doctor.conftest import OURS
 
 
 @pytest.mark.parametrize(
@@ -51,11 +56,11 @@ def test_the_report_holds_the_fault_but_nothing_private(
 
 
 def test_checks_run_in_the_environment_and_their_failures_become_findings(healthy, relbot, environment):
-    outcome = relbot("doctor", "--python", environment.prefix, "--check")
+    outcome = relbot("doctor", "--python", environment.prefix, "--check", "--report")
     assert outcome.code == 5
     assert "| Imports | passed | torch 2.10.0+rocm7.2.gfx1010 |" in outcome.out
     assert "| LAPACK | failed |" in outcome.out  # the stand-in cannot compute
-    assert "[failed-checks]" in outcome.out
+    assert "`failed-checks`" in outcome.out
     assert "numpy (" not in outcome.out  # its absence is no fault
     assert "Nothing ran on a GPU." in outcome.out
 
@@ -78,3 +83,59 @@ def test_results_and_the_benchmark_are_tables():
     assert "Run on AMD Radeon VII (gfx906), Linux 6.12." in lines
     assert "| RNN | failed | a \\| b @\u2060c |" in lines
     assert "| Matmul | 10,500 GFLOPS |" in lines
+
+
+@pytest.fixture
+def rerouted(healthy, environment):
+    reroutes = [Reroute(operator="cumsum", remedy="cpu"), Reroute(operator="topk", remedy="refuse")]
+    Settings("a-release", OURS, reroutes).write_into(environment.site)
+
+
+def test_reroutes_are_listed_and_switching_one_off_is_a_warning(rerouted, relbot, environment, monkeypatch):
+    listed = relbot("doctor", "--python", environment.prefix).out
+    assert "Reroutes     cumsum runs on the CPU\n             topk raises an error\n" in listed
+    assert "reroutes-off" not in listed
+    monkeypatch.setenv("RELBOT_REROUTES_OFF", "topk")
+    result = relbot("doctor", "--python", environment.prefix, "--json").json
+    assert {one["operator"]: one["switched_off"] for one in result["reroutes"]} == {
+        "cumsum": False,
+        "topk": True,
+    }
+    [warning] = [one for one in result["findings"] if one["id"] == "reroutes-off"]
+    assert "the reroutes of topk, so" in warning["cause"]
+
+
+def test_the_reroutes_of_a_replaced_torch_are_not_listed(rerouted, relbot, environment):
+    environment.install_torch("2.11.0+rocm7.2")
+    assert relbot("doctor", "--python", environment.prefix, "--json").json["reroutes"] == []
+
+
+def test_check_sums_thousands_of_operators_up_in_a_few_lines(rerouted, relbot, environment, monkeypatch):
+    def result(name, state, detail=""):
+        return OperatorResult(name=name, dtype="float16", state=state, detail=detail)
+
+    def workload(id, title, *names):
+        return WorkloadResult(id=id, title=title, state="passed", operators=[f"{n} float16" for n in names])
+
+    verification = Verification(
+        checks=(),
+        operators=(
+            *(result(f"operator{number}", "passed") for number in range(2000)),
+            result("cumsum", "passed"),
+            result("silu", "wrong", "For float16[9], the result is off"),
+        ),
+        workloads=(workload("diffusion", "Images", "silu"), workload("speech", "Speech", "cumsum")),
+        sweeps=(WorkloadResult(id="samples", title="Samples", state="untested", detail="no expecttest"),),
+    )
+    monkeypatch.setattr(examination, "run_checks", lambda *_, **__: verification)
+    outcome = relbot("doctor", "--python", environment.prefix, "--check")
+    assert outcome.code == 5
+    assert len(outcome.out.splitlines()) < 30
+    for words in (
+        "2,000 right, 1 right by a reroute, 1 WRONG",
+        "torch's own samples did not run: no expecttest",
+        "Images: WRONG in silu (float16)",
+        "Speech: right",
+        "error: torch gives wrong results in silu (float16). silu: For float16[9], the result is off.",
+    ):
+        assert words in outcome.out
