@@ -93,7 +93,8 @@ def register_runner(hub, script):
 @pytest.mark.slow
 def test_the_readmes_commands_need_no_tag(shell, hub, world, tmp_path):
     doctor, publishing = (block for block in commands("README.md") if f"git+{FORGE}" in block)
-    assert "torch" in shell(f"{doctor.strip()} || [ $? = 5 ]")  # it finds that there is no torch
+    shell(f"{sys.executable} -m venv --without-pip ../application")
+    assert "no-torch" in shell(f". ../application/bin/activate; {doctor.strip()} || [ $? = 5 ]")
 
     install, init, push, runner, check = publishing.splitlines()
     shell(install)
