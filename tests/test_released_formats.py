@@ -119,7 +119,10 @@ def test_a_catalogue_of_schema_1_is_whole(path):
             old.pop("given_torch", None),
         ]
         listed += [*runtime.get("packages", []), *runtime.get("for_rebuilds", [])]
-        files = {file.name: file.to_data() for file in (*build.packages, *build.attachments)}
+        files = {file.name: file.to_data() for file in build.packages}
+        files |= {
+            file.name: file.to_data() | {"url": build.asset_url(file.name)} for file in build.attachments
+        }
         for file in filter(None, listed):
             assert kept(file, files.pop(file["name"])) == file
         assert files == {}
@@ -143,6 +146,16 @@ def test_a_store_keeps_its_releases_yanks_and_markers(tmp_path):
         ("2.15.0", 2)
     ]
     assert [NoticeMarker.read(issue.body).id for issue in store.issues("relbot-notice")] == ["rocm-10.0"]
+
+
+def test_a_store_of_0_2_0_is_indexed_with_every_package_of_its_releases(relbot, tmp_path):
+    store = shutil.copytree(ADDED / "store", tmp_path / "store")
+    assert relbot("index", "--store", store).code == 0
+    catalogue = Catalogue.load(store / "site/catalogue.json")
+    roles = {build.key.arch: {package.role for package in build.packages} for build in catalogue.builds}
+    assert roles["gfx900"] == {"main", "settings", "kernels"}
+    assert roles["gfx906"] >= {"main", "settings", "rocm"}
+    assert all(build.installs_in_one_line for build in catalogue.builds)
 
 
 def test_a_config_and_a_recipe_keep_their_meaning(relbot):

@@ -101,7 +101,7 @@ class SystemRocm(Route):
         return Delivery((package,), (wheel,))
 
 
-def _fits(found: str, wanted: str) -> bool:
+def fits(found: str, wanted: str) -> bool:
     """Whether `found` is in the series, or is the exact version, that `wanted` names."""
     have, want = re.findall(r"\d+", found)[:3], wanted.split(".")
     return have[: len(want)] == want[: len(have)]  # some installations tell only their series
@@ -112,7 +112,7 @@ def _find(plan: Plan) -> Rocm:
     wanted = toolchain.rocm or plan.key.rocm or ""
     installed = find_installations(Path(toolchain.rocm_path) if toolchain.rocm_path else None)
     for rocm in installed:
-        if _fits(rocm.version, wanted):
+        if fits(rocm.version, wanted):
             return rocm
     found = ", ".join(f"{rocm.version} in {rocm.path}" for rocm in installed) or "none"
     remedy = (

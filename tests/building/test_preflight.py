@@ -12,11 +12,11 @@ from relbot.building.limits import GB, Limits
 from relbot.building.preflight import checks, vulkan
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import build_files
-from relbot.building.toolchain import discovery
 from relbot.errors import BuildError, MachineError, RemoteError, UsageError
 from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Kernels, Patch
 from relbot.recipes import inputs
+from relbot.rocm import system
 from relbot.rocm.toolchain import with_rocm
 from tests.building.bench import fake_rocm, write
 from tests.client.explain.samples import ids
@@ -105,7 +105,7 @@ def test_another_rocm_than_the_labels_is_refused_and_costs_no_tree(bench):
     [("7.2.4", "7.2", True), ("7.2.4", "7.2.1", False), ("7.14.0", "7.1", False), ("6.4", "6.4.3", True)],
 )
 def test_versions_that_fit(found, wanted, fits):
-    assert discovery.fits(found, wanted) is fits
+    assert system.fits(found, wanted) is fits
 
 
 def test_the_real_compiler_is_asked_about_the_gpu(bench):

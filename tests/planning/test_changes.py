@@ -34,9 +34,9 @@ def test_a_new_vision_rebuilds_vision_alone(states, world, saved_plan):
     made = saved_plan("--arch", "gfx906")
     assert made.revision == 2
     assert [(project.version, project.reuse is not None) for project in made.projects] == [
-        ("2.14.1+rocm7.2.gfx906", True),
-        ("0.29.2+rocm7.2.gfx906.torch2.14.1.2", False),
-        ("2.11.0+rocm7.2.gfx906.torch2.14.1", True),
+        ("2.14.1+rocm10.3.gfx906", True),
+        ("0.29.2+rocm10.3.gfx906.torch2.14.1.2", False),
+        ("2.11.0+rocm10.3.gfx906.torch2.14.1", True),
     ]
 
 
@@ -44,7 +44,7 @@ def test_a_changed_flag_rebuilds_that_gpu_with_higher_versions(states, world, sa
     world.recipe({"id": "mine", "env": {"USE_MINE": "1"}})
     assert states() == ["due", "published"]
     made = saved_plan("--arch", "gfx906")
-    assert made.projects[0].version == "2.14.1+rocm7.2.gfx906.2"
+    assert made.projects[0].version == "2.14.1+rocm10.3.gfx906.2"
     assert not any(project.reuse for project in made.projects)
 
 
@@ -70,10 +70,11 @@ def test_words_runners_and_mirrors_rebuild_nothing(states, world):
     assert states() == ["published", "published"]
 
 
-def test_new_kernels_make_a_revision_with_the_same_wheels(states, world, saved_plan):
-    world.configure(
-        {"kernels": {"url": "https://example.org/k.tgz", "sha256": "a" * 64}}, {"arch": "gfx1010"}
-    )
+def test_new_kernels_make_a_revision_with_the_same_wheels(states, world, saved_plan, publish):
+    world.configure({"rocm": "7.2"}, {"arch": "gfx1010"})
+    publish("--arch", "gfx906")
+    kernels = {"url": "https://example.org/k.tgz", "sha256": "a" * 64}
+    world.configure({"rocm": "7.2", "kernels": kernels}, {"arch": "gfx1010"})
     assert states() == ["due", "published"]
     assert all(project.reuse for project in saved_plan("--arch", "gfx906").projects)
 

@@ -19,16 +19,16 @@ def three_targets(world):
 @pytest.mark.parametrize(
     ("arguments", "cells"),
     [
-        ("", ["gfx906 3.12 7.2", "gfx906 3.13 7.2", "gfx1010 3.12 6.4"]),
-        ("--arch GFX906", ["gfx906 3.12 7.2", "gfx906 3.13 7.2"]),
-        ("--python cp313", ["gfx906 3.13 7.2"]),
-        ("--python 3.11", ["gfx906 3.11 7.2", "gfx1010 3.11 6.4"]),
+        ("", ["gfx906 3.12 10.3", "gfx906 3.13 10.3", "gfx1010 3.12 6.4"]),
+        ("--arch GFX906", ["gfx906 3.12 10.3", "gfx906 3.13 10.3"]),
+        ("--python cp313", ["gfx906 3.13 10.3"]),
+        ("--python 3.11", ["gfx906 3.11 10.3", "gfx1010 3.11 6.4"]),
         ("--rocm 6.4", ["gfx1010 3.12 6.4"]),
         ("--arch mi50 --python 3.13 --rocm 7.1", ["gfx906 3.13 7.1"]),
         ("--arch cpu --python 3.12 --rocm 7.1", ["cpu 3.12 None"]),
         (
             "--arch= --python= --rocm= --torch= --os=",
-            ["gfx906 3.12 7.2", "gfx906 3.13 7.2", "gfx1010 3.12 6.4"],
+            ["gfx906 3.12 10.3", "gfx906 3.13 10.3", "gfx1010 3.12 6.4"],
         ),
     ],
 )
@@ -84,5 +84,5 @@ def test_extras_get_their_newest_tag_or_torchs_pin(world, saved_plan):
     mirrors = {"bitsandbytes": str(world.rocm.path), "triton": "/mirror/triton"}
     world.configure({"extras": ["bitsandbytes", "triton"]}, upstream={"extras": mirrors})
     made = saved_plan("--torch", "2.10.0")
-    assert made.project("bitsandbytes").version == "0.50.1+rocm7.2.gfx906.torch2.10.0"
+    assert made.project("bitsandbytes").version == "0.50.1+rocm10.3.gfx906.torch2.10.0"
     assert made.project("triton").source.pin_file == ".ci/docker/ci_commit_pins/triton.txt"

@@ -49,8 +49,8 @@ def test_a_version_is_found_however_it_is_spelled(plan, spelling):
 
 def test_a_pinned_companion_has_the_plain_label(saved_plan):
     made = saved_plan("--torch", "2.10.0")
-    assert versions(made) == ["2.10.0+rocm7.2.gfx906", "0.25.0+rocm7.2.gfx906", "2.10.0+rocm7.2.gfx906"]
-    assert str(made.tag) == f"torch2.10.0-rocm7.2-gfx906-cp312-r1-{made.fingerprint}"
+    assert versions(made) == ["2.10.0+rocm10.3.gfx906", "0.25.0+rocm10.3.gfx906", "2.10.0+rocm10.3.gfx906"]
+    assert str(made.tag) == f"torch2.10.0-rocm10.3-gfx906-cp312-r1-{made.fingerprint}"
 
 
 def test_a_companion_of_several_torch_versions_names_its_own(saved_plan):
@@ -71,7 +71,7 @@ def test_a_branch_preview_takes_each_new_branch_and_else_the_fitting_tag(world, 
         "0.30.0.dev20261225",
         "2.11.1.dev20261225",
     ]
-    assert made.key.index_path == "gfx906/rocm7.2-preview/simple/"
+    assert made.key.index_path == "gfx906/rocm10.3-preview/simple/"
 
 
 def test_a_companions_new_branch_alone_makes_a_preview(world, plan, saved_plan):
@@ -117,7 +117,7 @@ def test_a_busy_branch_is_rebuilt_weekly_and_a_quiet_one_never(world, plan, publ
     christmas.move_to("2026-12-31")
     assert (plan()[1]["state"], plan()[1]["reason"][-11:]) == ("waiting", "2027-01-01.")
     christmas.move_to("2027-01-01")
-    assert plan()[1]["tag"].startswith("torch2.17.0.dev20270101-rocm7.2-gfx906-cp312-r1-")
+    assert plan()[1]["tag"].startswith("torch2.17.0.dev20270101-rocm10.3-gfx906-cp312-r1-")
     assert plan()[1]["state"] == "due"
 
 

@@ -25,13 +25,13 @@ if _journal := os.environ.get("TEST_JOURNAL"):
         _earlier = Path(_journal).read_text().splitlines()
         _action = _action[sum(json.loads(line)["task"] == _task for line in _earlier)]
     _kernels = os.environ.get("ROCBLAS_TENSILE_LIBPATH")
-    _files = [*Path(_kernels).glob("[!.]*"), *Path(_kernels).glob("gfx*/*")] if _kernels else []
+    _files = Path(_kernels, "gfx906").glob("*") if _kernels else []  # rocBLAS prefers its GPU's folder
     _entry = {
         "task": _task,
         "arguments": json.loads(_arguments),
         "env": dict(os.environ),
         "cwd": str(Path.cwd()),
-        "kernels": {path.name: path.read_text() for path in _files if path.is_file()},
+        "kernels": {path.name: path.read_text() for path in _files},
         "installed": sorted(path.stem for path in Path(__file__).parents[1].glob("*.dist-info")),
     }
     with Path(_journal).open("a") as _file:

@@ -149,8 +149,7 @@ def test_on_the_target_s_gpu_with_exactly_the_release_s_kernels(relbot, dist, ma
     (seen,) = script.runs("matmul-fp32")
     assert (seen["env"]["ROCR_VISIBLE_DEVICES"], seen["env"]["HSA_ENABLE_SDMA"]) == ("1", "0")
     assert not stray.keys() & seen["env"].keys()
-    own = {name: content for name, content in seen["kernels"].items() if "gfx1030" not in name}
-    assert own == {name: f"archived {name}" for name in kernel_names("gfx906")}
+    assert seen["kernels"] == {name: f"archived {name}" for name in kernel_names("gfx906")}
     assert not Path(seen["cwd"]).exists()
     assert [name.partition("-")[0] for name in seen["installed"]] == [
         "numpy",

@@ -2,6 +2,8 @@ import pytest
 
 from relbot.commands import init
 from relbot.config import loading
+from relbot.planning.targets import configured_targets
+from relbot.recipes.registry import Recipes
 from relbot.rehearsal import history
 from relbot.workflows.origin import Origin, from_clone
 from tests.support.sdk import RECOMMENDED, stock_keys
@@ -31,28 +33,33 @@ def test_it_writes_a_config_and_current_workflows(relbot, root):
     assert relbot("generate", "--check").code == 0
 
 
+def written_routes():
+    """The route and ROCm of each target. None may rest on the default, which a later relbot can change."""
+    repository = loading.load()
+    targets = configured_targets(repository, Recipes(repository.data))
+    assert not any(target.by_default for target in targets)
+    return {(target.route, target.rocm) for target in targets}
+
+
 @pytest.mark.parametrize(
     ("arch", "expected"),
     [
-        ("gfx906", ("pip", "10.3.0a20261102", "system")),
-        ("gfx1010", ("pip", "10.2.0", "system")),
-        ("gfx803", ("system", "6.4", "wheel")),
-        ("cpu", ("system", None, "system")),
+        ("gfx906", ("sdk", "10.3.0a20261102")),
+        ("gfx1010", ("sdk", "10.2.0")),
+        ("gfx803", ("packed", "6.4")),
+        ("cpu", ("none", None)),
     ],
 )
 def test_without_rocm_it_chooses_one_that_has_the_card(relbot, root, arch, expected):
     outcome = relbot("init", "--arch", arch, "--python", "3.12")
-    (target,) = loading.load().config.targets
-    assert (target.toolchain, target.rocm, target.runtime) == expected
+    assert written_routes() == {expected}
     assert ("warning" in outcome.err) == ("Debian builds its ROCm" in outcome.err) == (arch == "gfx803")
 
 
 @pytest.mark.parametrize(("arch", "warned"), [("gfx906", True), ("gfx1030", False)])
 def test_a_named_rocm_is_the_runners_own_and_is_warned_of_if_it_lacks_the_card(relbot, root, arch, warned):
     outcome = relbot("init", "--arch", arch, "--python", "3.12,3.13", "--rocm", "7.2")
-    assert {(t.toolchain, t.rocm, t.runtime) for t in loading.load().config.targets} == {
-        ("system", "7.2", "system")
-    }
+    assert written_routes() == {("system", "7.2")}
     assert outcome.err.count(f"ROCm 7.2 have no code for {arch}") == warned
 
 
