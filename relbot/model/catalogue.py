@@ -14,6 +14,7 @@ from relbot.model.names import TORCH, BuildKey
 from relbot.model.packages import Package, Role
 from relbot.model.record import FileName, Record, Stored
 from relbot.model.runtime import LibraryGap
+from relbot.model.verdict import Verdict
 
 CATALOGUE_FILE = "catalogue.json"
 NO_REASON = "The maintainer withdrew this build."
@@ -61,6 +62,7 @@ class Build(Record):
     later_notes: tuple[str, ...] = ()  # those of `notes` that were added after publishing
     failed_checks: tuple[str, ...] = ()
     flaky_checks: tuple[str, ...] = ()  # passed only when run again
+    verdict: Verdict | None = None
     rehearsal: bool = False
     yanked: str | None = None  # the reason
 
@@ -138,6 +140,7 @@ class Build(Record):
                 notes=tuple(note.text for note in plan.advice.notes),
                 failed_checks=tuple(check.title for check in checks if check.outcome == "failed"),
                 flaky_checks=tuple(check.title for check in checks if check.flaky),
+                verdict=Verdict.of(manifest),
                 rehearsal=plan.rehearsal,
             )
         except ValidationError as invalid:

@@ -80,11 +80,16 @@ class Reroute(Record):
         """The fields that decide what it does."""
         return self.operator, self.remedy, self.dtypes, self.calls or ""
 
-    def describe(self) -> str:
-        """Such as "mm in float32 above 524,288 rows runs as a series of other operators"."""
+    @property
+    def subject(self) -> str:
+        """The calls that it acts on, such as "mm in float32 above 524,288 rows"."""
         words = [self.operator]
         if self.dtypes:
             words.append(f"in {', '.join(self.dtypes)}")
         if self.calls:
             words.append(CALLS[self.calls])
-        return " ".join([*words, REMEDIES[self.remedy]])
+        return " ".join(words)
+
+    def describe(self) -> str:
+        """Such as "mm in float32 above 524,288 rows runs as a series of other operators"."""
+        return f"{self.subject} {REMEDIES[self.remedy]}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from relbot.model.catalogue import Build
 from relbot.rocm import gaps
 
-# The notes open with these two, and list the others below the install command.
+# The notes open with these two and with `of_its_verdict`, and list the others below the install command.
 REHEARSAL, UNTESTED = "rehearsal", "untested"
 
 
@@ -26,7 +26,50 @@ class Caveat:
 def caveats(build: Build, archs: Sequence[str] | None = None) -> list[Caveat]:
     """Lists a build's caveats for a reader with the GPUs `archs`, which by default are all of the build's."""
     gpus = [gpu for gpu in build.key.gpus if archs is None or gpu in archs]
-    return [*_of_its_origin(build), *_of_its_tests(build, gpus), *_of_its_operations(build, gpus)]
+    return [
+        *_of_its_origin(build),
+        *_of_its_tests(build, gpus),
+        *of_its_verdict(build),
+        *_of_its_operations(build, gpus),
+    ]
+
+
+def what_works(build: Build) -> str:
+    """Names the kinds of model that computed rightly in the release's test. Empty if none did."""
+    models = build.verdict.models if build.verdict else ()
+    return _listed([model.title for model in models if model.state in ("passed", "rerouted")])
+
+
+def of_its_verdict(build: Build) -> Iterator[Caveat]:
+    """Says which models stop, what is refused or slower, and what was not tested."""
+    if not (verdict := build.verdict):
+        return
+    for model in verdict.models:
+        if model.stopped_by:
+            what = "gives wrong results in" if model.state == "wrong" else "stops with an error at"
+            yield Caveat("model-fails", f"{model.title}:", f"the test model {what} {model.stopped_by}.")
+    if verdict.refused:
+        yield Caveat("refused", "Refused, to prevent wrong results:", f"{verdict.refused}.")
+    slower = []
+    if verdict.on_cpu:
+        slower.append(f"On the CPU: {verdict.on_cpu}.")
+    if verdict.by_other_kernels:
+        slower.append(f"By another kernel: {verdict.by_other_kernels}.")
+    if slower:
+        yield Caveat("rerouted", "Rerouted to be right, and may be slower.", " ".join(slower))
+    if verdict.errors:
+        yield Caveat("operator-errors", "Errors for some inputs:", f"{verdict.errors}.")
+    if untested := _listed([model.title for model in verdict.models if model.state == "untested"]):
+        yield Caveat("untested-models", "Not tested, or not to the end:", f"{untested}.")
+    if verdict.samples_not_run:
+        reason = verdict.samples_not_run.replace("`", "'").rstrip(".")
+        detail = f"So rarely used operators were not tested. The reason: {reason}."
+        yield Caveat("samples-not-run", "torch's own operator samples did not run.", detail)
+
+
+def _listed(titles: Sequence[str]) -> str:
+    words = [title[:1].lower() + title[1:] for title in titles]
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def _of_its_origin(build: Build) -> Iterator[Caveat]:

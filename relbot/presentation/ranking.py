@@ -67,6 +67,17 @@ def has_best_torch(tag: ReleaseTag, others: Iterable[ReleaseTag]) -> bool:
     return not tag.key.preview and Version(best.key.torch) == Version(tag.key.torch)
 
 
+def predecessor(tag: ReleaseTag, others: Iterable[ReleaseTag]) -> ReleaseTag | None:
+    """The newest final release among `others` that is older than `tag`, if possible for its Python."""
+
+    def age(one: ReleaseTag) -> tuple[Version, Version, int]:
+        return newness(one.key, one.revision)[:3]
+
+    own = age(tag)
+    older = (other for other in others if not other.key.preview and age(other) < own)
+    return max(older, key=lambda other: (age(other), other.key.python == tag.key.python), default=None)
+
+
 def replacement(yanked: Build, builds: Sequence[Build]) -> Build | None:
     """Finds the standing build that a user of `yanked` should take: for the same GPUs, Python and system."""
     key = yanked.key

@@ -10,7 +10,7 @@ from relbot.model.names import YANKED_SUFFIX, BuildKey, Ledger, ReleaseTag
 from relbot.net import NotFoundError
 from relbot.planning.releases import Releases
 from relbot.presentation.notes import additions
-from relbot.presentation.ranking import has_best_torch, newness
+from relbot.presentation.ranking import has_best_torch, newness, predecessor
 from relbot.publish.assets import published_hashes
 from relbot.stores.base import Store
 
@@ -53,18 +53,8 @@ def last_revision(tag: ReleaseTag, ledger: Ledger) -> ReleaseTag | None:
 
 def previous_release(tag: ReleaseTag, ledger: Ledger) -> ReleaseTag | None:
     """The newest standing final release for the same GPUs that is older than `tag`, for any Python."""
-
-    def age(one: ReleaseTag) -> tuple[Version, Version, int]:
-        return newness(one.key, one.revision)[:3]
-
-    older = (
-        other
-        for other in ledger.published
-        if (other.key.archs, other.key.os) == (tag.key.archs, tag.key.os)
-        and age(other) < age(tag)
-        and not (other.key.preview or other in ledger.yanked)
-    )
-    return max(older, key=lambda other: (age(other), other.key.python == tag.key.python), default=None)
+    alike = (one for one in ledger.published if (one.key.archs, one.key.os) == (tag.key.archs, tag.key.os))
+    return predecessor(tag, (one for one in alike if one not in ledger.yanked))
 
 
 def manifest_of(tag: ReleaseTag | None, store: Store) -> Manifest | None:

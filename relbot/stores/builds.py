@@ -45,6 +45,11 @@ def as_build(manifest: Manifest, store: Store, address: Callable[[str], str] = s
 
 def read_build(store: Store, tag: str, address: Callable[[str], str] = str) -> Build:
     """Reads a release. `address` turns the store's own addresses into those that downloaders use."""
+    return read_release(store, tag, address)[1]
+
+
+def read_release(store: Store, tag: str, address: Callable[[str], str] = str) -> tuple[Manifest, Build]:
+    """Like `read_build`, for a caller that needs the manifest too."""
     try:
         manifest = read_manifest(store, tag)
         build = as_build(manifest, store, address)
@@ -58,7 +63,7 @@ def read_build(store: Store, tag: str, address: Callable[[str], str] = str) -> B
         raise UnreadableReleaseError("It is a rehearsal, and this store holds real builds.")
     if not build.with_role("main"):
         raise UnreadableReleaseError(f"Its {MANIFEST_FILE} lists no wheels.")
-    return build
+    return manifest, build
 
 
 def with_sidecars(store: Store, build: Build) -> Build:

@@ -11,7 +11,7 @@ from relbot.model.manifest import CheckResult
 from relbot.model.recipe import Advice
 from relbot.model.runtime import LibraryGap
 from tests.publish.builds import make_dist
-from tests.support.downloads import ON_A_CARD, WITHOUT_A_CARD, packed_runtime
+from tests.support.downloads import ON_A_CARD, WITHOUT_A_CARD, packed_runtime, with_operators
 from tests.support.installing import PYTHON, environment, rival, web  # noqa: F401
 from tests.support.machines import Machine
 from tests.support.stores import hub, pauses  # noqa: F401
@@ -19,12 +19,15 @@ from tests.support.upstream import world  # noqa: F401
 
 FLAKY = CheckResult(id="fft", title="FFT", on_gpu=True, outcome="passed", flaky="It hung.")
 BLEMISHED = {
-    "verification": ON_A_CARD.model_copy(update={"checks": (*ON_A_CARD.checks, FLAKY)}),
+    "verification": with_operators(samples_missing="they moved").model_copy(
+        update={"checks": (*ON_A_CARD.checks, FLAKY)}
+    ),
     "library_gaps": (LibraryGap(gpu="gfx1010", library="RCCL", operations="work on several GPUs"),),
 }
 UNTESTED = "This build was not tested on a GPU. Nobody has seen it compute a right result on a real card."
 WARNINGS = [
     UNTESTED,
+    "own operator samples did not run. So rarely used operators were not tested. The reason: they moved.",
     "Missing operations: RCCL has no code for gfx1010. That costs work on several GPUs.",
     "Known to fail: RNN. The release's test results say why.",
     "Flaky: FFT failed once, and passed when run again.",

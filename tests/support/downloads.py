@@ -21,6 +21,7 @@ from relbot.model.manifest import (
     Verification,
 )
 from relbot.model.names import MAIN_PROJECTS, YANKED_SUFFIX, BuildKey
+from relbot.model.operators import WORKLOADS, OperatorResult, WorkloadResult, restate
 from relbot.model.packages import RUNTIME_PROJECT, Package
 from relbot.model.plan import GitSource, Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice
@@ -50,6 +51,26 @@ def build_wheel(folder, *args, **kwargs):
     shutil.copy({0!r}, folder)
     return {0!r}
 """
+
+
+def with_operators(states=None, *, others=0, samples_missing="", detail=""):
+    """ON_A_CARD with operators, which passed unless `states` has their key, such as "topk float16"."""
+    used = {"diffusion": "native_group_norm", "generation": "topk", "speech": "convolution"}
+    names = [*used.values(), *(f"rare_operator_{number}" for number in range(others))]
+    keys = [f"{name} {dtype}" for name in names for dtype in ("float32", "float16", "bfloat16", "int64")]
+    operators = []
+    for key, state in (dict.fromkeys(keys, "passed") | (states or {})).items():
+        name, dtype = key.split()
+        said = "" if state == "passed" else detail
+        operators.append(OperatorResult(name=name, dtype=dtype, state=state, detail=said))
+    workloads = [
+        WorkloadResult(id=id, title=WORKLOADS[id], state="passed", operators=[f"{name} float16"])
+        for id, name in used.items()
+    ]
+    state = "untested" if samples_missing else "passed"
+    samples = WorkloadResult(id="samples", title="Samples", state=state, detail=samples_missing)
+    parts = {"operators": tuple(operators), "workloads": restate(workloads, operators), "sweeps": (samples,)}
+    return ON_A_CARD.model_copy(update=parts)
 
 
 def sha256(content):

@@ -7,6 +7,7 @@ from relbot.model.packages import Package
 from relbot.presentation import ranking
 
 REQUIREMENTS_FILE = "requirements.txt"
+OPERATORS_PAGE = "operators.html"  # beside a build's requirements on the site
 UPGRADE_FILE = "upgrade.txt"
 WRITTEN_BY_RELBOT = "# Written by relbot."
 
@@ -66,6 +67,10 @@ def by_address(package: Package) -> str:
 def site_folder(build: Build) -> str:
     """Names the folder in which the site has the requirements of exactly this build."""
     return f"builds/{build.tag}/"
+
+
+def operators_page(build: Build) -> str:
+    return site_folder(build) + OPERATORS_PAGE
 
 
 def lasting_folders(builds: Sequence[Build]) -> dict[str, Build]:

@@ -14,7 +14,7 @@ from relbot.model.manifest import Manifest, Measurement, Verification
 from relbot.model.names import CONSTRAINTS_FILE
 from relbot.model.plan_changes import plan_changes
 from relbot.model.release_markers import ReleaseMarker
-from relbot.presentation.caveats import REHEARSAL, UNTESTED, caveats
+from relbot.presentation.caveats import REHEARSAL, UNTESTED, caveats, of_its_verdict, what_works
 from relbot.presentation.notes import commands, pip_files
 from relbot.presentation.notes.requirements import OFFICIAL_GUIDES, requirements
 
@@ -80,7 +80,8 @@ def render_notes(manifest: Manifest, build: Build, context: ReleaseContext) -> s
     last, previous, site = context.last_revision, context.previous_release, context.site_url
     lasting = pip_files.lasting_folder(build, build.key.archs[0], pip_files.lasting_folders([build]))
     public = not context.repository_url.startswith("file:")
-    warnings = caveats(build)
+    leading = list(of_its_verdict(build))
+    warnings = [caveat for caveat in caveats(build) if caveat not in leading]
     values = {
         "manifest": manifest,
         "plan": manifest.plan,
@@ -92,6 +93,9 @@ def render_notes(manifest: Manifest, build: Build, context: ReleaseContext) -> s
         "rehearsal": next((caveat for caveat in warnings if caveat.id == REHEARSAL), None),
         "untested": next((caveat for caveat in warnings if caveat.id == UNTESTED), None),
         "caveats": [caveat for caveat in warnings if caveat.id not in (REHEARSAL, UNTESTED)],
+        "works": what_works(build),
+        "leading": leading,
+        "operators_url": site and site + pip_files.operators_page(build),
         "marker": _Markdown(ReleaseMarker.of(manifest).line()),
         "warn_of_override": _needs_override_warning(manifest),
         "changes": plan_changes(last.plan, manifest.plan) if last else [],

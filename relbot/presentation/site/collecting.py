@@ -8,19 +8,26 @@ from relbot.model import release_markers
 from relbot.model.catalogue import NO_REASON, Build, Catalogue, Unreadable
 from relbot.model.names import Ledger
 from relbot.presentation.ranking import newness
+from relbot.presentation.site.operator_tables import OperatorTable, has_table
 from relbot.stores.base import Store
 from relbot.stores.builds import (
     UnreadableReleaseError,
     issues_url,
-    read_build,
+    read_release,
     read_yank_reason,
     with_later_notes,
     with_sidecars,
 )
 
 
-def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
-    """Lists every release. `root` takes the place of the store's own address in every link."""
+def collect(
+    store: Store, previous: Catalogue | None, root: str, tables: dict[str, OperatorTable] | None = None
+) -> Catalogue:
+    """Lists every release. `root` takes the place of the store's own address in every link.
+
+    `tables` has the operator tables that are known already, by tag, and gets those that it lacks.
+    """
+    tables = {} if tables is None else tables
 
     def address(url: str) -> str:
         return root + url.removeprefix(store.url)
@@ -30,14 +37,14 @@ def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
     reusable = (
         previous.builds if previous and (previous.repository, previous.relbot) == (root, __version__) else ()
     )
-    known = {build.tag: build for build in reusable}
+    known = {build.tag: build for build in reusable if build.tag in tables or not has_table(build)}
     tags = store.tags()
     ledger, marks = Ledger.from_tags(tags), release_markers.notes_tags(tags)
     builds, unreadable = [], []
     for release in ledger.published:
         tag = str(release)
         try:
-            build = known.get(tag) or _read(store, tag, address)
+            build = known.get(tag) or _read(store, tag, address, tables)
         except UnreadableReleaseError as problem:
             unreadable.append(
                 Unreadable(tag=tag, url=address(store.release_url(tag)), reason=problem.message)
@@ -58,9 +65,12 @@ def collect(store: Store, previous: Catalogue | None, root: str) -> Catalogue:
     )
 
 
-def _read(store: Store, tag: str, address: Callable[[str], str]) -> Build:
+def _read(store: Store, tag: str, address: Callable[[str], str], tables: dict[str, OperatorTable]) -> Build:
     try:
-        return with_sidecars(store, read_build(store, tag, address))
+        manifest, build = read_release(store, tag, address)
+        if has_table(build):
+            tables[tag] = OperatorTable.of(manifest)
+        return with_sidecars(store, build)
     except RemoteError as problem:
         # A site without this release would replace one that may still offer it.
         raise RemoteError(

@@ -2,13 +2,17 @@
 
 import secrets
 import time
+from typing import TypeVar
 
 from relbot import console, net, text
 from relbot.errors import CheckError, RelbotError, RemoteError
 from relbot.model.catalogue import CATALOGUE_FILE, Catalogue
+from relbot.model.record import Stored
+from relbot.presentation.site.operator_tables import TABLES_FILE, OperatorTable, OperatorTables, has_table
 
 MARKER_FILE = "marker.txt"  # no leading dot: the upload to Pages drops such files
 _LONGEST_PAUSE = 20  # seconds
+_Stored = TypeVar("_Stored", bound=Stored)
 
 _STALE_REMEDY = (
     "Pages keys a deployment by its commit, and may ignore a second one from the same commit. Push your "
@@ -23,9 +27,20 @@ _ABSENT_REMEDY = (
 
 def last_catalogue(site_url: str) -> Catalogue | None:
     """Reads the deployed catalogue, if there is one. It saves reading every manifest again."""
-    url = site_url + CATALOGUE_FILE
+    return _last(Catalogue, site_url + CATALOGUE_FILE)
+
+
+def last_tables(site_url: str, catalogue: Catalogue | None) -> dict[str, OperatorTable]:
+    """Reads the operator tables of the site that has `catalogue`, by their tags."""
+    if not (catalogue and any(map(has_table, catalogue.builds))):
+        return {}
+    found = _last(OperatorTables, site_url + TABLES_FILE)
+    return dict(found.tables) if found else {}
+
+
+def _last(kind: type[_Stored], url: str) -> _Stored | None:
     try:
-        return Catalogue.from_json(net.read(_uncached(url), Catalogue.size_limit()), url)
+        return kind.from_json(net.read(_uncached(url), kind.size_limit()), url)
     except net.NotFoundError:
         return None
     except RelbotError as problem:

@@ -11,9 +11,11 @@ from relbot import console, disk
 from relbot.config.loading import Repository
 from relbot.errors import UsageError
 from relbot.model.catalogue import CATALOGUE_FILE, Catalogue
+from relbot.model.record import Stored
 from relbot.model.status import Cell
 from relbot.presentation.notes import commands
 from relbot.presentation.site import collecting, indexes, live, matrix, rendering
+from relbot.presentation.site.operator_tables import TABLES_FILE, OperatorTable, OperatorTables, has_table
 from relbot.recipes.registry import Recipes
 from relbot.stores.base import Store
 
@@ -69,11 +71,13 @@ def build_site(
     served = folder if not site_url.startswith("file:") else None
     root = site_url.rstrip("/") if served else store.url
     # A folder store has its last site at hand, at whatever address that is served.
-    previous = live.last_catalogue(store.site_url if folder else site_url)
+    last_site = store.site_url if folder else site_url
+    previous = live.last_catalogue(last_site)
+    tables = live.last_tables(last_site, previous)
     private = not store.is_public()
     while True:
         tags = store.tags() if folder else None
-        current = collecting.collect(store, previous, root)
+        current = collecting.collect(store, previous, root, tables)
         page = rendering.render_page(
             current,
             recipes.gpus(),
@@ -83,7 +87,7 @@ def build_site(
             private=private,
             relbot_source=commands.reachable_relbot(relbot_source, store.url, private=private),
         )
-        current, files = _all_files(current, page, site_url)
+        current, files = _all_files(current, tables, page, site_url)
         if not dry_run:
             _write(out, files, releases=served / "releases" if served else None)
         # A `yank` may have written its own site meanwhile, which ours has just replaced.
@@ -94,9 +98,14 @@ def build_site(
     return Site(current, changed=previous is None or previous.marker != current.marker)
 
 
-def _all_files(catalogue: Catalogue, page: str, site_url: str) -> tuple[Catalogue, dict[str, str]]:
+def _all_files(
+    catalogue: Catalogue, tables: Mapping[str, OperatorTable], page: str, site_url: str
+) -> tuple[Catalogue, dict[str, str]]:
     """Returns the catalogue with its marker, and every file of the site by its path."""
     files = indexes.index_pages(catalogue.builds) | indexes.requirements_files(catalogue.builds, site_url)
+    kept = {build.tag: tables[build.tag] for build in catalogue.builds if has_table(build)}
+    files |= rendering.render_operator_pages(catalogue, kept, site_url)
+    files[TABLES_FILE] = _json(OperatorTables(tables=kept))
     files[_PAGE_FILE] = page
     marked = catalogue.model_copy(update={"marker": _marker(files | {CATALOGUE_FILE: _json(catalogue)})})
     # The marker comes last, so a site that serves it is complete.
@@ -111,8 +120,8 @@ def _warn_of_unreadable(catalogue: Catalogue) -> None:
         )
 
 
-def _json(catalogue: Catalogue) -> str:
-    return catalogue.model_dump_json() + "\n"
+def _json(stored: Stored) -> str:
+    return stored.model_dump_json() + "\n"
 
 
 def _marker(files: Mapping[str, str]) -> str:

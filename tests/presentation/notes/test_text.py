@@ -9,13 +9,15 @@ from markdown_it import MarkdownIt
 from relbot.errors import CheckError
 from relbot.model.catalogue import Build
 from relbot.model.manifest import CheckResult, Measurement, Requirements, ToolchainSeen, Verification
+from relbot.model.operators import OperatorResult, WorkloadResult
 from relbot.model.recipe import Advice, Note
 from relbot.model.release_markers import MAX_YANK_REASON, ReleaseMarker, yank_reason
+from relbot.model.reroutes import Reroute
 from relbot.model.runtime import LibraryGap
 from relbot.presentation.notes.additions import with_banner
 from relbot.presentation.notes.pip_files import constraints_txt
 from relbot.presentation.notes.release import ReleaseContext, render_notes
-from tests.support.downloads import ON_A_CARD, make_release, packed_runtime
+from tests.support.downloads import ON_A_CARD, make_release, packed_runtime, with_operators
 
 REPOSITORY = "https://example.org/acme/wheels"
 
@@ -47,6 +49,46 @@ def test_the_verdict_and_the_one_line_lead_and_the_rest_is_folded():
     assert command == f"```sh\npython -m pip install -r {REPOSITORY}/requirements.txt\n```"
     assert "needs only the GPU's driver" in rest[0] and len(rest) < 7
     assert markdown.count("<details>") == markdown.count("</details>") and markdown.endswith("</details>\n")
+
+
+def test_which_models_work_and_what_is_refused_or_slower_comes_before_the_command():
+    states = {"native_group_norm float16": "rerouted", "topk float16": "refused", "erf int64": "error"}
+    reroutes = (
+        *(Reroute(operator=f"rare_operator_{number}", remedy="cpu") for number in range(6)),
+        Reroute(operator="native_group_norm", remedy="cpu", dtypes=["float16"]),
+        Reroute(operator="topk", remedy="refuse", dtypes=["float16"]),
+        Reroute(operator="mm", remedy="decomposition", calls="tall-products"),
+    )
+    verification = with_operators(states, others=1000, samples_missing="no module named `op_db`")
+    markdown = notes(verification=verification, reroutes=reroutes, context={"site_url": "https://a.org/"})
+    lead = markdown.partition("```")[0]
+    for words in (
+        "**These kinds of model computed rightly:** image generation and speech recognition.",
+        "compared 1,004 of torch's operators with the CPU; [their table](<https://a.org/builds/torch2.10.0-",
+        "**Language models:** the test model stops with an error at `topk` in float16.",
+        "**Refused, to prevent wrong results:** `topk` in float16.",
+        "On the CPU: `native_group_norm` in float16; `rare_operator_0`;",
+        "; and 3 more. By another kernel: `mm` above 524,288 rows.",
+        "**Errors for some inputs:** `erf` in int64.",
+        "**torch's own operator samples did not run.**",
+    ):
+        assert words in lead
+    assert markdown.count("samples did not run") == 1
+    assert "rare\\_operator\\_5 runs on the CPU" in sections(markdown)["Rerouted and refused operators (9)"]
+    assert len(markdown) < 10_000
+
+
+def test_a_model_that_did_not_run_is_not_said_to_work():
+    verification = with_operators({"topk float16": "untested", "convolution float16": "untested"})
+    lead = notes(verification=verification).partition("```")[0]
+    assert "computed rightly:** image generation.\n" in lead
+    assert "**Not tested, or not to the end:** language models and speech recognition." in lead
+
+
+def test_an_untested_build_claims_no_model_and_still_names_its_refusals():
+    lead = notes(reroutes=(Reroute(operator="topk", remedy="refuse"),)).partition("```")[0]
+    assert "**Refused, to prevent wrong results:** `topk`." in lead
+    assert "rightly" not in lead and "compared" not in lead
 
 
 def test_gaps_flaky_checks_and_slowdowns_are_in_view():
@@ -157,7 +199,11 @@ def everywhere(words, count=1):
             benchmark=(Measurement(name=words, value=float("nan"), unit=words),) * count,
             card=words,
             kernel=words,
+            operators=[OperatorResult(name="a", dtype="b", state="error", detail=words)] * count * 50,
+            workloads=[WorkloadResult(id=words, title=words, state="passed", detail=words)] * count,
+            sweeps=[WorkloadResult(id="samples", title=words, state="untested", detail=words)],
         ),
+        "reroutes": (Reroute(operator="a", remedy="cpu", reason=words),) * count,
         "plan": {
             "advice": Advice(
                 cards=(words,),

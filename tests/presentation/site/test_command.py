@@ -7,7 +7,7 @@ import pytest
 from relbot.model.status import Cell
 from relbot.presentation.site import rendering
 from tests.presentation.site.conftest import build
-from tests.support.downloads import add_release, make_release, withdraw
+from tests.support.downloads import add_release, make_release, with_operators, withdraw
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +29,8 @@ def index(relbot, tmp_path, monkeypatch):
     return run
 
 
-def publish(hub, *arguments):
-    manifest, assets = make_release(*arguments)
+def publish(hub, *arguments, **fields):
+    manifest, assets = make_release(*arguments, **fields)
     hub.add_release(str(manifest.plan.tag), assets)
     return manifest
 
@@ -82,6 +82,34 @@ def test_only_new_releases_are_read_and_the_result_is_the_same(hub, index):
     assert {r.path.split("/")[-2] for r in hub.requests if "/download/" in r.path} == {str(new.plan.tag)}
     (hub.site / "catalogue.json").write_text("<html>")
     assert index()["marker"] == marker
+
+
+def test_operator_tables_outlive_a_deployment_and_stay_out_of_the_catalogue(hub, index, tmp_path):
+    def downloaded():
+        return [request.path for request in hub.requests if request.path.endswith("/manifest.json")]
+
+    old = publish(hub, "2.9.0", verification=with_operators(others=800))
+    index()
+    deploy(hub)
+    shutil.rmtree("out")  # each job starts with nothing
+    new = publish(hub, verification=with_operators({"topk float16": "refused"}, others=800))
+    hub.requests.clear()
+    marker = index()["marker"]
+    assert [path.split("/")[-2] for path in downloaded()] == [str(new.plan.tag)]
+    assert "rare_operator_799" in (tmp_path / f"out/builds/{old.plan.tag}/operators.html").read_text()
+    assert (tmp_path / "out/catalogue.json").stat().st_size < 8000
+    deploy(hub)
+    (hub.site / "operators.json").unlink()
+    assert index()["marker"] == marker
+
+
+def test_a_deleted_release_takes_its_table_along(store):
+    manifest = add_release(store.path, verification=with_operators())
+    build(store)
+    assert list(store.path.glob("site/builds/*/operators.html"))
+    store.delete_release(str(manifest.plan.tag))
+    build(store)
+    assert not list(store.path.glob("site/builds/*"))
 
 
 def test_a_withdrawal_reaches_a_reused_catalogue(hub, index, tmp_path):
