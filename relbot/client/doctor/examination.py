@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from relbot import console
 from relbot.client.doctor import hardware, known_faults, numbers, packages, rocm
@@ -36,6 +37,13 @@ def examine(
     facts: Facts, verification: Verification | None = None, comparison: Comparison | None = None
 ) -> list[Finding]:
     """Returns every finding, errors before warnings."""
+    ran_on_a_card = comparison and comparison.calls and comparison.device != CPU
+    if (
+        facts.torch
+        and facts.torch.backend == "CUDA"
+        and (ran_on_a_card or (verification and verification.card))
+    ):
+        facts = replace(facts, computes_with_cuda=True)
     questions = (
         *(_OF_THE_DRIVER if facts.wants_gpu and facts.has_kfd else ()),
         packages.which_torch,

@@ -36,6 +36,7 @@ class Facts:
     trial: Trial
     torch: TorchBuild | None
     device: str | None = None  # that the user wants tested
+    computes_with_cuda: bool = False  # a CUDA build of torch has been seen to use a card
 
     @property
     def variables(self) -> dict[str, str]:
@@ -47,8 +48,7 @@ class Facts:
 
         It is, unless the user chose a build without ROCm, or is testing the CPU or another maker's card.
         """
-        has_other_card = self.torch and self.torch.backend == "CUDA" and not (self.gpus or self.idle_cards)
-        if self.device == CPU or (self.device and has_other_card):
+        if self.device == CPU or self.computes_with_cuda:
             return False
         return self.receipt is None or bool(self.receipt.key.gpus)
 

@@ -139,3 +139,10 @@ def test_check_sums_thousands_of_operators_up_in_a_few_lines(rerouted, relbot, e
         "error: torch gives wrong results in silu (float16). silu: For float16[9], the result is off.",
     ):
         assert words in outcome.out
+
+
+@pytest.mark.parametrize(("card", "findings"), [("NVIDIA H100", []), (None, ["no-gpu", "not-a-rocm-torch"])])
+def test_a_cuda_torch_is_a_fault_unless_it_has_a_card(doctor, environment, monkeypatch, card, findings):
+    environment.install_torch("2.10.0+cu128", hip=None, cuda="12.8")
+    monkeypatch.setattr(examination, "run_checks", lambda *_, **__: Verification(checks=(), card=card))
+    assert list(doctor("--check")) == findings
