@@ -138,7 +138,9 @@ def test_missing_kernels_and_those_that_a_start_up_file_points_at(machine, envir
     kernels = machine.root / "opt/rocm/lib/rocblas/library"
     placed = kernels.rename(environment.prefix / "rocblas")
     assert "Efenstor" in doctor()["missing-rocblas-kernels"]["fix"]
-    environment.add_receipt(kernels=str(placed))
+    environment.install("relbot-rocblas-kernels", "7.2")
+    environment.write("relbot_rocblas_kernels/__init__.py")
+    placed = placed.rename(environment.site / "relbot_rocblas_kernels/library")
     environment.write(
         "start.pth", f"import os; os.environ.setdefault('ROCBLAS_TENSILE_LIBPATH', {str(placed)!r})"
     )
