@@ -103,11 +103,11 @@ def _first_aid(facts: Facts) -> str:
 
 def _overflow(overflows: Sequence[Event]) -> Finding:
     """One that a wider type avoids comes first. The others, such as a logarithm of zero, may be meant."""
-    first, *others = sorted(overflows, key=lambda event: not event["fits_wider_type"])
+    first, *others = sorted(overflows, key=lambda event: not event["too_small"])
     shared = "The CPU gives the same, so this is no fault of the card."
-    if first["fits_wider_type"]:
-        cause = f"A result is too large for its type in {_call(first)}, and became infinity or NaN. {shared}"
-        wider = "float64" if first["dtype"] in ("float32", "bfloat16") else "float32 or bfloat16"
+    if narrow := first["too_small"]:
+        cause = f"A result is too large for {narrow} in {_call(first)}, and became infinity or NaN. {shared}"
+        wider = "float64" if narrow in ("float32", "bfloat16") else "float32 or bfloat16"
         fix = (
             f"If the output is black or NaN, run that part of the model in {wider}. Image programs have an "
             "option for the VAE, such as `--fp32-vae` or `--no-half-vae`."
@@ -150,7 +150,7 @@ def _failure(comparison: Comparison) -> Finding:
 def _nothing_compared(comparison: Comparison) -> Finding:
     if unwatched := comparison.of_kind("unwatched"):
         cause = f"This torch cannot be watched: {_sentence(unwatched[0]['detail'])}"
-        return Finding("nothing-compared", cause, "Use torch 2.4 or later.")
+        return Finding("nothing-compared", cause, "Use torch 2.6 or later.")
     return Finding(
         "nothing-compared",
         f"The program computed nothing on {comparison.device} that could be compared.",

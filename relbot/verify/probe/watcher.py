@@ -21,7 +21,7 @@ import torch
 
 from . import CannotTest, differences, reference, reproducer
 from .call_sites import call_site
-from .calls import Call, tensors_in
+from .calls import Call, is_inexact, tensors_in, type_name
 from .comparer import Comparer, Finding
 from .tolerances import tolerance
 
@@ -32,6 +32,7 @@ _MAX_SAVED_BYTES = 1 << 28  # of the tensors that a call changes, which are copi
 _FINITE, _INFINITE, _NAN = range(3)
 _WATCHED_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _PRODUCTS = re.compile(r"mm_?$|conv|rnn|attention")
+_NO_REAL_NUMBER = 1e30
 _TF32_LIMIT = 4e-3  # it keeps ten bits of each factor
 
 
@@ -49,7 +50,7 @@ class Watcher(Comparer):
         self._suspicions: Counter[tuple[Any, ...]] = Counter()
         self._seconds: dict[tuple[Any, ...], float] = {}  # that a comparison of each kind of call takes
         self._spent_on_later_calls = 0.0
-        self._reported: set[tuple[str, ...]] = set()
+        self._reported: set[tuple[object, ...]] = set()
         if hasattr(os, "register_at_fork"):  # the thread that holds the lock is not in the child
             os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.RLock()))
 
@@ -132,15 +133,21 @@ class Watcher(Comparer):
         if state == "wrong" and self._reported and any(map(_is_spoilt, _read_by(finding.inputs))):
             state = "untested"
         self._tell("compared", operator=call.name, state=state)
-        if state in ("wrong", "overflow") and (state, call.name, call.dtype) not in self._reported:
-            self._reported.add((state, call.name, call.dtype))
-            self._report(finding)
+        if state == "wrong" and self._is_new(state, call.name):
+            self._report_wrong(finding)
+        elif state == "overflow" and not _casts_no_real_numbers(finding.inputs):
+            fields = _describe(call)
+            if self._is_new(state, call.name, fields.get("file"), fields.get("line")):
+                fits = _fits_wider_type(finding.inputs)
+                self._tell("overflow", **fields, too_small=_narrowest_type(call) if fits else None)
 
-    def _report(self, finding: Finding) -> None:
+    def _is_new(self, *key: object) -> bool:
+        is_new = key not in self._reported
+        self._reported.add(key)
+        return is_new
+
+    def _report_wrong(self, finding: Finding) -> None:
         fields = {**_describe(finding.call), "detail": finding.detail}
-        if finding.state == "overflow":
-            self._tell("overflow", **fields, fits_wider_type=_fits_wider_type(finding.inputs))
-            return
         try:
             fields["script"] = reproducer.script_for(finding, self.device.type)
         except Exception as problem:  # the finding matters more than its script
@@ -192,6 +199,16 @@ def _level(values: Iterable[Any]) -> int:
 def _is_spoilt(tensor: Any) -> bool:
     """Whether it holds NaN or positive infinity. Negative infinity is what a mask is made of."""
     return tensor.dtype in _WATCHED_TYPES and not bool((tensor.double() < math.inf).all())
+
+
+def _casts_no_real_numbers(inputs: Call) -> bool:
+    """Whether it casts a mask of the lowest number, or memory that nobody wrote. Neither is an overflow."""
+    return inputs.name in ("_to_copy", "copy_") and differences.largest(inputs.tensors[-1]) > _NO_REAL_NUMBER
+
+
+def _narrowest_type(call: Call) -> str:
+    types = [*(tensor.dtype for tensor in call.tensors), call.kwargs.get("dtype") or torch.float64]
+    return type_name(min(filter(is_inexact, types), key=lambda one: torch.finfo(one).max, default=call.dtype))
 
 
 def _fits_wider_type(inputs: Call) -> bool:

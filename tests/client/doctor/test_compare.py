@@ -108,7 +108,7 @@ def test_an_overflow_at_a_late_step_is_no_fault_and_the_program_computes_as_with
         torch.manual_seed(1)
         drawn = torch.rand(2000), torch.rand(2000)
         assert torch.equal(torch.cat(drawn), torch.rand(4000, generator=torch.Generator().manual_seed(1)))
-        torch.zeros(3).log()
+        torch.zeros(3).log(), torch.full((3,), torch.finfo(torch.float32).min).half()
         from relbot_probe import watcher
         watcher._FOR_EVERY_CALL = watcher._FOR_LATER_CALLS = 0  # as in a long program
         with torch.inference_mode():
@@ -122,8 +122,7 @@ def test_an_overflow_at_a_late_step_is_no_fault_and_the_program_computes_as_with
     assert outcome.code == 0
     assert outcome.out.startswith("done\n")
     assert (
-        "warning: A result is too large for its type in mul_(float16[4, 4]) on cpu at app.py:11"
-        in outcome.out
+        "warning: A result is too large for float16 in mul_(float16[4, 4]) on cpu at app.py:11" in outcome.out
     )
     assert "no fault of the card. It also happened in log at app.py:5. [overflow]" in outcome.out
     assert "Line: values.mul_(3)" in outcome.out

@@ -61,11 +61,11 @@ def test_the_table_is_searched_as_people_name_operators(page, words, state, name
 def test_changes_are_those_since_the_last_release_on_that_card(page):
     assert "PyTorch 2.9.0" in page.inner_text("#changes h2")
     assert page.locator("#changes > ul li").all_inner_texts() == [
-        "erf in complex64: not met → error",
+        "erf in complex64: not run → error",
         "native_group_norm in float16: passed → rerouted",
         "topk in float16: refused → passed",
     ]
-    assert page.locator("#changes details li").all_text_contents() == ["i0 in float32: not met → passed"]
+    assert page.locator("#changes details li").all_text_contents() == ["i0 in float32: not run → passed"]
 
 
 def test_what_a_runner_wrote_stays_text(page):
