@@ -63,7 +63,8 @@ def test_the_miniature_is_built_published_installed_and_examined(tmp_path_factor
     ]
 
     inspected = user.relbot("inspect", "--json", Path("dist/*.whl")).json
-    assert sorted(Path(file["path"]).name.partition("-")[0] for file in inspected["files"]) == PROJECTS
+    names = sorted(Path(file["path"]).name.partition("-")[0] for file in inspected["files"])
+    assert names == ["relbot_settings", *PROJECTS]
     assert inspected["problems"] == []
 
     venv.create(user.folder / "app", with_pip=True)

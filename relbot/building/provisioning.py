@@ -60,6 +60,8 @@ def prepare(
     _make_room(context, started, max(space_needed(context, due), checks.LEAST_DISK))
     examine(context, due, problems)
     problems.raise_all()
+    if plan.advice.needs_gpu_test and not (plan.gpu_test or plan.rehearsal):
+        log.warn(f"With no GPU test, this build cannot be published. {plan.advice.needs_gpu_test}")
     # Last, since packing takes a minute; but before any compiler starts, since a package may be too large.
     delivery = context.route.deliver(context.machine, context.tools, survey)
     return Provisioned(replace(context, delivery=delivery), obtained, survey.gaps)

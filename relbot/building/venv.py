@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -16,6 +17,7 @@ from relbot.building.wheels import Wheel
 from relbot.errors import BuildError
 from relbot.model.names import TORCH
 from relbot.model.plan import ProjectPlan
+from relbot.startup.settings import Settings
 from relbot.workfolder.layout import digest
 
 _ASK_TORCH = "import json, torch; print(json.dumps({'hip': torch.version.hip}))"
@@ -83,6 +85,10 @@ def install_torch(context: BuildContext, torch: Wheel) -> None:
         "--no-cache",
         "--reinstall",
     )
+    planned = context.plan.project(TORCH)
+    if planned.reuse or planned.prebuilt:  # a published torch does not import without its settings
+        bare = replace(Settings.of(context.plan, ()), variables={}).write_wheel(context.work.scratch)
+        _once(context, "settings", bare.sha256, [str(context.work.scratch / bare.name)], "--no-deps")
     needed = [line for line in torch.requires if _ordinary(line)]
     _once(context, "torch-requirements", digest(needed), needed)
     env = context.plain_env(context.plan.project(TORCH))

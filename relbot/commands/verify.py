@@ -4,10 +4,11 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from relbot import console
+from relbot import console, text
 from relbot.commands import options
 from relbot.config import loading
 from relbot.model.manifest import Manifest
+from relbot.model.reroutes import is_refusal
 from relbot.stores import private_files
 from relbot.verify.pipeline import verify
 
@@ -53,9 +54,11 @@ def _summary(manifest: Manifest) -> str:
     checks = manifest.verification.checks
     counts = Counter(check.outcome for check in checks)
     missing = sum(bool(excuse and excuse.gap) for excuse in map(manifest.excuse, checks))
+    refused = sum(check.known and is_refusal(check.detail) for check in checks)
     others = {
         "of them only on a second run": sum(bool(check.flaky) for check in checks),
-        "failed as the recipe expects": counts["failed"] - missing,
+        "failed as the recipe expects": counts["failed"] - missing - refused,
+        "called a refused operator": refused,
         "failed for want of code in this ROCm": missing,
         "untested": counts["untested"],
     }
@@ -64,4 +67,7 @@ def _summary(manifest: Manifest) -> str:
     where = " Not tested on a GPU." if manifest.plan.key.has_device else ""
     if device := manifest.verification.device:
         where = f" Tested on {device}."
+    if manifest.reroutes:
+        operators = {reroute.operator for reroute in manifest.reroutes}
+        where += f" Rerouted or refused: {text.shorten(', '.join(sorted(operators)), 300)}."
     return f"{manifest.plan.tag}: {', '.join(parts)}.{where}"

@@ -112,7 +112,7 @@ def needing(library: str) -> tuple[str, ...]:
 def find_excuse(
     check_id: str, known_failures: Mapping[str, str], gaps: Iterable[LibraryGap], gpu: str | None
 ) -> Excuse | None:
-    """What excuses a failure of this check on `gpu`, if anything does.
+    """What excuses an error of this check on `gpu`, if anything does. Nothing excuses wrong numbers.
 
     Gaps are the build machine's word, so one counts only for a check that is known to need its library.
     """

@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from relbot.model.checks import Excuse, find_excuse
+from relbot.model.checks import NEVER_EXCUSED, Excuse, find_excuse
 from relbot.model.operators import SAMPLES, OperatorResult, WorkloadResult
 from relbot.model.packages import Package, Role
 from relbot.model.plan import Plan
 from relbot.model.record import FileName, Record, Sha256, Stored
-from relbot.model.reroutes import Reroute
+from relbot.model.reroutes import Reroute, is_refusal
 from relbot.model.runtime import LibraryGap, Runtime
 
 
@@ -140,8 +140,10 @@ class Manifest(Stored):
 
     def excuse(self, check: CheckResult) -> Excuse | None:
         """Why this failed check does not block. The result's own `known` is not enough for that."""
-        if check.outcome != "failed" or not check.known:
+        if check.outcome != "failed" or check.wrong or not check.known:
             return None
+        if self.reroutes and check.id not in NEVER_EXCUSED and is_refusal(check.detail):
+            return Excuse("The release refuses an operator that this check calls.")
         gpu = self.verification.card_arch if self.verification else None
         return find_excuse(check.id, self.plan.advice.known_failures, self.library_gaps, gpu)
 

@@ -15,6 +15,7 @@ def plan_changes(old: Plan, new: Plan) -> list[str]:
     changes += _of_values("the toolchain's", *(_toolchain(plan) for plan in (old, new)))
     if _kernels(old) != _kernels(new):
         changes.append("the rocBLAS kernels are others")
+    changes += _of_contents("the reroute of", _reroutes(old), _reroutes(new))
     return changes + list(_of_values("the run-time variable", old.advice.runtime_env, new.advice.runtime_env))
 
 
@@ -54,6 +55,14 @@ def _of_contents(what: str, old: Mapping[str, str], new: Mapping[str, str]) -> I
         if old.get(name) != new.get(name):
             fate = "removed" if name not in new else "changed" if name in old else "added"
             yield f"{what} `{name}` is {fate}"
+
+
+def _reroutes(plan: Plan) -> dict[str, str]:
+    """Each operator's reroutes in their order, as one text to compare."""
+    effects: dict[str, str] = {}
+    for reroute in plan.advice.reroutes:
+        effects[reroute.operator] = effects.get(reroute.operator, "") + str(reroute.effect)
+    return effects
 
 
 def _toolchain(plan: Plan) -> dict[str, str]:

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from relbot.model.names import BuildKey
 from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Download, Kernels, ProjectRecipe
+from relbot.model.reroutes import Reroute
 from relbot.rocm import routes
 
 
@@ -55,15 +56,19 @@ def of_prebuilt_wheel(wheel: Download, built_on: str) -> str:
 
 
 def of_release(
-    projects: Iterable[str], kernels: Kernels | None, variables: Mapping[str, str] | None = None
+    projects: Iterable[str],
+    kernels: Kernels | None,
+    variables: Mapping[str, str] | None = None,
+    reroutes: Iterable[Reroute] = (),
 ) -> str:
-    """`variables` are the recipe's for run time: new ones make a revision that compiles nothing."""
+    """`variables` and `reroutes` are the recipe's: new ones make a revision that compiles nothing."""
     return _digest(
         {
             "projects": sorted(projects),
             "kernel_archs": kernels and kernels.archs,
             "kernel_archive": kernels and kernels.archive and kernels.archive.sha256,
             "variables": variables,
+            "reroutes": [reroute.effect for reroute in reroutes],
         }
     )
 

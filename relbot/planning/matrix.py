@@ -308,4 +308,5 @@ def _without_repeats(builds: Sequence[MatrixRow]) -> list[MatrixRow]:
 
 def _torch_inputs(plan: Plan) -> object:
     archive = plan.kernels and plan.kernels.archive
-    return plan.project(TORCH).fingerprint, archive and archive.sha256, plan.advice.runtime_env
+    settings = plan.advice.runtime_env, [reroute.effect for reroute in plan.advice.reroutes]
+    return plan.project(TORCH).fingerprint, archive and archive.sha256, settings

@@ -103,7 +103,10 @@ class Planner:
             key=key,
             revision=1,
             fingerprint=fingerprint.of_release(
-                (project.fingerprint for project in projects), recipe.kernels, recipe.advice.runtime_env
+                (project.fingerprint for project in projects),
+                recipe.kernels,
+                recipe.advice.runtime_env,
+                recipe.advice.reroutes,
             ),
             projects=projects,
             toolchain=toolchain,

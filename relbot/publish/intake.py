@@ -94,7 +94,14 @@ def _require_passed(manifest: Manifest, dist: Path, demand_gpu_test: bool) -> No
     if not verification or not any(check.outcome != "untested" for check in verification.checks):
         raise CheckError(f"{plan.tag} has not been verified.", f"Run `relbot verify {dist}` first.")
     blocking = (f"{check.id}: {check.detail or check.title}" for check in manifest.unexcused_failures)
-    refuse(f"{plan.tag} failed its checks", blocking, "Fix the build, or list the failure in the recipe.")
+    operators = (f"{one.name} in {one.dtype}: {one.detail}" for one in verification.blocking_operators)
+    remedy = "Correct the recipe, and build and verify again."
+    refuse(f"{plan.tag} failed its checks", (*blocking, *operators), remedy)
+    if plan.advice.needs_gpu_test and not (verification.card or plan.rehearsal):
+        raise CheckError(
+            f"{plan.tag} is published only after a test on its GPU. {plan.advice.needs_gpu_test}",
+            "Build it with `gpu-test: true` for the target, and run `relbot verify` where the GPU is.",
+        )
     if demand_gpu_test and plan.gpu_test and plan.key.has_device and not verification.device:
         raise CheckError(
             f"The plan of {plan.tag} asks for a GPU test, and none ran.",

@@ -27,8 +27,9 @@ from relbot.model.packages import (
 )
 from relbot.model.plan import Plan
 from relbot.model.runtime import Runtime, runtime_tag
+from relbot.recipes import missing_libraries
 from relbot.rocm import routes
-from relbot.startup import settings_wheel
+from relbot.startup.settings import Settings
 
 _PROJECT_OF_ROLE = {"settings": SETTINGS_PROJECT, "kernels": KERNELS_PROJECT}
 
@@ -44,6 +45,10 @@ def misfits(manifest: Manifest) -> Iterator[str]:
     yield from (f"{file.name} is no package" for file in manifest.attachments)
     yield from (f"it has no package for {step}" for step in manifest.manual_steps)
     yield from _support_faults(manifest)
+    if manifest.reroutes != missing_libraries.of_release(
+        manifest.plan, manifest.library_gaps, manifest.reroutes
+    ):
+        yield "its reroutes are not the measured ones, followed by the recipe's and those for its ROCm's gaps"
     if manifest.runtime:
         yield from _runtime_faults(manifest.runtime, manifest.plan)
     elif manifest.shipped_rocm:
@@ -71,16 +76,16 @@ def unmet_requirements(project: str, requires: tuple[Requirement, ...], manifest
         yield f"it does not require {RUNTIME_PROJECT}"
 
 
-def settings_faults(path: Path, plan: Plan) -> Iterator[str]:
-    """Compares the files in a settings wheel with the plan's. Two zlibs may compress them differently."""
+def settings_faults(path: Path, manifest: Manifest) -> Iterator[str]:
+    """Compares a settings wheel's files with relbot's own. Two zlibs may compress them differently."""
     with tempfile.TemporaryDirectory(prefix="relbot-settings-") as folder:
-        planned = settings_wheel.write(plan, Path(folder))
+        planned = Settings.of(manifest.plan, manifest.reroutes).write_wheel(Path(folder))
         with open_archive(Path(folder, planned.name)) as ours, open_archive(path) as theirs:
             if path.name != planned.name or ours.files.keys() != theirs.files.keys():
-                yield f"the plan's variables give {planned.name}, with other files"
+                yield f"the plan and the reroutes give {planned.name}, with other files"
             else:
                 changed = (name for name in ours.files if not _same_file(name, ours, theirs))
-                yield from (f"{name} is not what the plan's variables give" for name in changed)
+                yield from (f"{name} is not what the plan and the reroutes give" for name in changed)
 
 
 def _same_file(name: str, one: Archive, other: Archive) -> bool:
@@ -110,7 +115,7 @@ def _name_faults(package: Package) -> Iterator[str]:
 
 def _support_faults(manifest: Manifest) -> Iterator[str]:
     plan = manifest.plan
-    is_planned = {"settings": bool(plan.advice.runtime_env), "kernels": plan.kernels is not None}
+    is_planned = {"settings": True, "kernels": plan.kernels is not None}
     for package in manifest.packages:
         if package.is_rocm:
             continue

@@ -16,7 +16,6 @@ from relbot.model.plan import Plan
 from relbot.presentation.notes.commands import public_relbot, reachable_relbot
 from relbot.presentation.notes.release import ReleaseContext, render_notes
 from relbot.publish import assets, history, intake, private_index, runtime_release, wheels
-from relbot.startup import settings_wheel
 from relbot.stores.base import NewRelease, Release, Store
 from relbot.stores.builds import as_build
 
@@ -65,10 +64,6 @@ def _publish(
     ledger = Ledger.from_tags(store.tags())
     context = _release_context(plan, ledger, store, config, root)
     files = [dist / file.name for file in manifest.own_files]
-    if _leaves_variables_behind(manifest, context.last_revision):
-        empty = settings_wheel.write(plan, scratch)
-        manifest = manifest.model_copy(update={"packages": (*manifest.packages, empty)})
-        files.append(scratch / empty.name)
     build = as_build(manifest, store)
     notes = render_notes(manifest, build, context)
     files += assets.write_assets(scratch, manifest, build, notes, metadata)
@@ -117,11 +112,6 @@ def _release_context(
         last_revision=manifest_of(history.last_revision(plan.tag, ledger)),
         previous_release=manifest_of(history.previous_release(plan.tag, ledger)),
     )
-
-
-def _leaves_variables_behind(manifest: Manifest, last: Manifest | None) -> bool:
-    """Whether the last revision's settings wheel would stay in force: pip removes only what it replaces."""
-    return last is not None and bool(last.with_role("settings")) and not manifest.with_role("settings")
 
 
 def _among_published(draft: NewRelease, manifest: Manifest, ledger: Ledger, store: Store) -> NewRelease:

@@ -77,7 +77,7 @@ def _read_metadata(path: Path, wheel: Package, manifest: Manifest) -> bytes:
             faults = [message for _, message in metadata.disagreements(identity, archive, folder)]
             content = b"".join(archive.member(f"{folder}/METADATA").chunks())
         if wheel.project == SETTINGS_PROJECT:
-            faults += packages.settings_faults(path, manifest.plan)
+            faults += packages.settings_faults(path, manifest)
     except UnreadableError as problem:
         raise CheckError(f"{path.name} is not a whole wheel: {problem}.", REBUILD) from None
     faults += [f"it would install {one.name} from {one.url}" for one in identity.requires if one.url]

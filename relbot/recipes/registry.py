@@ -10,7 +10,7 @@ from relbot.datafiles import DataFiles
 from relbot.errors import UsageError, suggest
 from relbot.model.names import BACKENDS_WITHOUT_ROCM, MAIN_PROJECTS, TORCH
 from relbot.model.recipe import Recipe
-from relbot.recipes import projects, reading, variables
+from relbot.recipes import missing_libraries, projects, reading, variables
 from relbot.recipes.advice import Advisor
 from relbot.recipes.cards import CardIndex, Gpu
 from relbot.recipes.inputs import Pins
@@ -65,14 +65,21 @@ class Recipes:
         }
         advisor = Advisor(selections, agreed[TORCH].env, self._data)
         settlements = dict.fromkeys(warning for each in agreed.values() for warning in each.warnings)
+        advice = advisor.advice([self._gpus[selection.arch] for selection in selections])
+        kernels = projects.kernels(selections)
+        # The runner's ROCm may have the GPU, but the downloader's is the one that counts.
+        if kernels and query.runtime == "system":
+            lacking = missing_libraries.WITHOUT_KERNEL_FILES
+            reroutes = missing_libraries.with_reroutes_for(lacking, advice.reroutes)
+            advice = advice.model_copy(update={"reroutes": reroutes})
         return Recipe(
             archs=tuple(selection.arch for selection in selections),
             projects={
                 project: projects.project_recipe(selections, project, each.env, self._pins)
                 for project, each in agreed.items()
             },
-            advice=advisor.advice([self._gpus[selection.arch] for selection in selections]),
-            kernels=projects.kernels(selections),
+            advice=advice,
+            kernels=kernels,
             warnings=(*advisor.warnings(), *settlements),
         )
 

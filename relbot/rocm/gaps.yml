@@ -1,5 +1,6 @@
 # What torch loses when one of ROCm's libraries has no code for the GPU. `operations` completes the sentence
-# "That costs ...". The GPU checks that then fail are those that name the library in model/checks.py.
+# "That costs ...". The GPU checks that then fail are those that name the library in model/checks.py,
+# and relbot/recipes/missing_libraries.yml says what a release reroutes for each.
 #
 # rocFFT and MIOpen are absent because they compile their kernels at first use, and hipBLASLt because
 # torch asks it only on the GPUs that it supports.
@@ -11,26 +12,24 @@ kernel-files:
 # The GPU has tuned tables of its own, but the tables that it shares with others are from another build.
 fallback-tables:
   name: rocBLAS's set of fallback tables
-  operations: BF16 matrix products, and any other that has no tuned kernel; they fail or crash the program
+  operations: speed, since BF16 matrix products run in FP32
 
 libraries:
   - name: rocBLAS
     file: rocblas
     operations: >
-      `torch.mv`, `torch.dot` and most of `torch.linalg`; `solve_triangular` and `qr` give wrong results
-      with no error
+      speed, since `torch.mv` and `torch.dot` take other kernels, and most of `torch.linalg` runs on the CPU
 
   # These two share weak rocPRIM symbols with torch, so torch's own scans end up in their missing code.
   - name: rocSOLVER
     file: rocsolver
     operations: >
-      the solves and factorisations of `torch.linalg`; `cumsum` of int32 and `unique` can give wrong results
-      with no error
+      speed, since `unique` and the solves and factorisations of `torch.linalg` run on the CPU
 
   - name: rocSPARSE
     file: rocsparse
     operations: >
-      operations on sparse tensors; `cumsum` of int32 and `unique` can give wrong results with no error
+      operations on sparse tensors, and speed, since `unique` runs on the CPU
 
   - name: rocRAND
     file: rocrand

@@ -51,6 +51,7 @@ def missing_packages(manifest: Manifest) -> list[str]:
         missing.append("the planned runtime")
     if plan.kernels and not route.ships_rocm and not manifest.with_role("kernels"):
         missing.append(f"the wheel of rocBLAS kernels for {' and '.join(plan.kernels.archs)}")
-    if plan.advice.runtime_env and not manifest.with_role("settings"):
-        missing.append("the wheel of run-time variables")
+    has_settings = plan.advice.runtime_env or plan.advice.reroutes or manifest.reroutes
+    if has_settings and not manifest.with_role("settings"):
+        missing.append("the wheel of run-time variables and reroutes")
     return missing

@@ -58,10 +58,7 @@ class SystemRocm(Route):
         if self.ships_rocm:  # one packs a ROCm that is not AMD's
             return None
         if has_archive:
-            cost = (
-                "The kernel archive mends matrix products, but `torch.mv` and `torch.linalg` "
-                "will fail on the GPU."
-            )
+            cost = "The kernel archive mends matrix products, but most of `torch.linalg` will run on the CPU."
             return Shortfall(f"{cause} {cost}", fix, "no")
         cost = "The build will stop in preflight, unless the runner's ROCm is from another source."
         return Shortfall(f"{cause} {cost}", fix, "likely")

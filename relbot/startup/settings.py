@@ -1,5 +1,7 @@
-"""The files of `relbot_settings`: the code in `shipped/`, and the variables and reroutes of a release."""
+"""Makes `relbot-settings`: the code in `shipped/`, and the variables and reroutes of a release."""
 
+import ast
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,11 +10,13 @@ from typing import Self
 from relbot import disk, wheelfile
 from relbot.model.names import TORCH, VULKAN
 from relbot.model.operators import CORE_OPERATORS
+from relbot.model.packages import SETTINGS_PROJECT, Package
 from relbot.model.plan import Plan
 from relbot.model.reroutes import Reroute
 
 PACKAGE = "relbot_settings"
 
+_GUARD = "_relbot_guard"
 _SHIPPED = Path(__file__).with_name("shipped")
 
 
@@ -41,10 +45,17 @@ class Settings:
 
     def files(self) -> dict[str, bytes]:
         """By their names in site-packages."""
-        files = {f"{PACKAGE}/{path.name}": path.read_bytes() for path in sorted(_SHIPPED.glob("*.py"))}
+        files = {f"{PACKAGE}/{path.name}": _source(path) for path in sorted(_SHIPPED.glob("*.py"), key=str)}
         files[f"{PACKAGE}/release.py"] = self._data().encode()
         files[f"{PACKAGE}.pth"] = f"import {PACKAGE}; {PACKAGE}.start()\n".encode()
         return files
+
+    def write_wheel(self, folder: Path) -> Package:
+        """The same settings always give the same files, under a version that names them."""
+        files = self.files()
+        version = f"1+h{hashlib.sha256(b''.join(files.values())).hexdigest()[:12]}"
+        summary = f"The variables and reroutes of {self.name}"
+        return Package.of(wheelfile.create(folder, SETTINGS_PROJECT, version, summary, files), "settings")
 
     def write_into(self, site_packages: Path) -> None:
         """Puts the files in place with no installer, over any that are there."""
@@ -73,6 +84,32 @@ class Settings:
         ]
         rows = [f"    {(*one.effect, one.describe(), one.reason)!a}," for one in self.reroutes]
         return "\n".join([*lines, "REROUTES = (", *rows, ")", ""])
+
+
+def add_guard(torch_folder: Path, plan: Plan) -> None:
+    """Makes an unpacked torch load its settings when it is imported, and refuse to import without them."""
+    disk.write_atomically(torch_folder / f"{_GUARD}.py", _source(Path(__file__).with_name("torch_guard.py")))
+    which = f"{torch_build(plan)!a}, {plan.project(TORCH).fingerprint!a}"
+    init = torch_folder / "__init__.py"
+    prepend(init, f'__import__("torch.{_GUARD}", fromlist=["*"]).require_settings({which})')
+    with init.open("ab") as file:
+        file.write(f'\n__import__("{PACKAGE}").reroute()  # added by relbot\n'.encode())
+
+
+def prepend(module: Path, statement: str) -> None:
+    """Adds one line to a module, before the first statement that could load a library."""
+    source = module.read_bytes()
+    tree = ast.parse(source)
+    statements = tree.body[1:] if ast.get_docstring(tree) else tree.body
+    lines = source.splitlines(keepends=True)
+    starts = (one.lineno - 1 for one in statements if getattr(one, "module", "") != "__future__")
+    lines.insert(next(starts, 0), f"{statement}  # added by relbot\n".encode())
+    module.write_bytes(b"".join(lines))
+
+
+def _source(path: Path) -> bytes:
+    """A runner on Windows may have checked relbot out with other line ends than the publisher."""
+    return path.read_bytes().replace(b"\r\n", b"\n")
 
 
 def torch_build(plan: Plan) -> str:

@@ -15,7 +15,8 @@ def result(check: Check, outcome: Literal["passed", "failed", "untested"], detai
 
 def judge(check: Check, answer: Answer) -> CheckResult:
     if failure := answer.failure or wrong_numbers(answer):
-        return result(check, "failed", failure)
+        is_wrong = bool(wrong_numbers(answer)) or (answer.died and check.on_gpu)
+        return result(check, "failed", failure).model_copy(update={"wrong": is_wrong})
     if reason := answer.data.get("untested"):
         return result(check, "untested", reason)
     if "errors" not in answer.data:

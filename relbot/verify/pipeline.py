@@ -1,7 +1,7 @@
 """`verify`, from a build folder to the results in its manifest."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,11 +13,16 @@ from relbot.errors import CheckError, UsageError, suggest
 from relbot.machine import vulkan
 from relbot.machine.rocm import Rocm
 from relbot.model.checks import EXCUSABLE, GPU_USABLE, IMPORT, SHIPPED_RUNTIME, Check
-from relbot.model.manifest import Manifest, Verification
+from relbot.model.manifest import CheckResult, Manifest, Verification
 from relbot.model.names import FAILURE_FILE, LOG_FILE, MANIFEST_FILE, BuildKey
+from relbot.model.operators import OperatorReport, OperatorResult
+from relbot.model.reroutes import Reroute
 from relbot.net import FetchPrivate
+from relbot.recipes import missing_libraries
 from relbot.rocm import gaps
+from relbot.startup.settings import Settings
 from relbot.verify import conditions, gate, packages
+from relbot.verify.mending import mend
 from relbot.verify.prober import Log
 from relbot.verify.runner import Expectations, run_checks
 from relbot.verify.venv import Venv
@@ -25,6 +30,11 @@ from relbot.workfolder.layout import WorkDir
 
 STEP = "verify"
 _FOLDER = "relbot-verify"  # inside the work folder
+_MAX_LISTED = 20
+_UNSTABLE = (
+    "Numbers that are wrong only sometimes are not released. Check the card's cooling, clocks "
+    "and memory, then verify again. If it keeps happening, this torch or ROCm has a race."
+)
 
 
 def verify(
@@ -53,10 +63,12 @@ def verify(
             fetch = partial(
                 packages.download, work=WorkDir(work_dir), folder=scratch, fetch_private=fetch_private
             )
-            manifest, verification = _verify(manifest, dist, venv, work_dir, torch_wheel, on_gpu, fetch)
+            manifest, verification, unmended = _verify(
+                manifest, dist, venv, work_dir, torch_wheel, on_gpu, fetch
+            )
         manifest = manifest.model_copy(update={"verification": verification})
         manifest.save(dist / MANIFEST_FILE)
-        _refuse_if_blocked(verification, manifest.plan.key)
+        _refuse_if_blocked(verification, manifest.plan.key, unmended)
     except (Exception, KeyboardInterrupt) as problem:
         failure_file.record(dist, STEP, problem, manifest.plan.tag)
         raise
@@ -72,7 +84,8 @@ def _verify(
     torch_wheel: Path | None,
     on_gpu: bool,
     fetch: packages.Fetch,
-) -> tuple[Manifest, Verification]:
+) -> tuple[Manifest, Verification, str]:
+    """Also returns why the operators could not be mended, if so."""
     plan = manifest.plan
     excusable = EXCUSABLE | {own.id for own in plan.advice.gpu_checks}
     for name in sorted(plan.advice.known_failures.keys() - excusable):
@@ -95,17 +108,27 @@ def _verify(
     attached = gate.installed_kernels(manifest, venv.prefix)
     if rocm and on_gpu:
         manifest = _with_gaps_of(rocm, manifest, attached, venv.log)
+    manifest = _with_reroutes(manifest, manifest.reroutes, dist, venv)
+    check = partial(
+        run_checks,
+        venv.python,
+        archs=plan.key.archs,
+        gpu=on_gpu,
+        env=env,
+        runtime_env={},
+        projects=projects,
+        expect=_expectations(manifest, venv, work_dir),
+        log=venv.log,
+    )
     with _section(dist, "Run the checks"):
-        verification = run_checks(
-            venv.python,
-            archs=plan.key.archs,
-            gpu=on_gpu,
-            env=env,
-            runtime_env={},
-            projects=projects,
-            expect=_expectations(manifest, venv, work_dir),
-            log=venv.log,
-        )
+        verification = check()
+    blocked = ""
+    # A card that is gone, or right only sometimes, is not mended by a reroute.
+    if verification.operators and not any(
+        one.flaky or one.id == GPU_USABLE.id for one in verification.blocking
+    ):
+        with _section(dist, "Reroute what is wrong"):
+            manifest, verification, blocked = _mend(manifest, verification, check, dist, venv, env)
     rejected = admitted.rejected | _uninstallable(
         admitted,
         venv,
@@ -116,7 +139,45 @@ def _verify(
     return (
         manifest.model_copy(update={"requirements": beside.requirements(kept)}),
         verification.model_copy(update={"checks": (*admitted.excused, *verification.checks)}),
+        blocked,
     )
+
+
+def _mend(
+    manifest: Manifest,
+    found: Verification,
+    check: Callable[..., Verification],
+    dist: Path,
+    venv: Venv,
+    env: Mapping[str, str],
+) -> tuple[Manifest, Verification, str]:
+    """Ships the reroutes that the gate calls for, and runs the named checks again on the wheel with them."""
+    first = OperatorReport(operators=found.operators, workloads=found.workloads, sweeps=found.sweeps)
+    settings = Settings.of(manifest.plan, manifest.reroutes)
+    mended = mend(venv.python, settings, first=first, archs=manifest.plan.key.archs, env=env, log=venv.log)
+    if mended.reroutes and not mended.blocked:
+        manifest = _with_reroutes(manifest, (*mended.reroutes, *manifest.reroutes), dist, venv)
+        found = check(operators=False)
+    return manifest, found.model_copy(update=dict(mended.report)), mended.blocked
+
+
+def _with_reroutes(manifest: Manifest, measured: Iterable[Reroute], dist: Path, venv: Venv) -> Manifest:
+    """Replaces the settings wheel, in the build folder and the environment, if it lacks a reroute."""
+    reroutes = missing_libraries.of_release(manifest.plan, manifest.library_gaps, measured)
+    if reroutes == manifest.reroutes:
+        return manifest
+    earlier, wheel = manifest.with_role("settings"), Settings.of(manifest.plan, reroutes).write_wheel(dist)
+    others = [package for package in manifest.packages if package not in earlier]
+    renewed = manifest.model_copy(update={"packages": (*others, wheel), "reroutes": reroutes})
+    renewed.save(dist / MANIFEST_FILE)
+    for package in earlier:
+        if package.name != wheel.name:
+            (dist / package.name).unlink()
+    for reroute in reroutes:
+        if reroute not in manifest.reroutes:
+            venv.log(f"In this release, {reroute.describe()}.")
+    venv.install([], packages=[dist / wheel.name])
+    return renewed
 
 
 def _expectations(manifest: Manifest, venv: Venv, work_dir: Path) -> Expectations:
@@ -168,22 +229,31 @@ def _without(manifest: Manifest, rejected: Mapping[Path, str], folder: Path, log
     return manifest.model_copy(update={"packages": kept, "failed_extras": manifest.failed_extras | failed})
 
 
-def _refuse_if_blocked(verification: Verification, key: BuildKey) -> None:
+def _refuse_if_blocked(verification: Verification, key: BuildKey, unmended: str) -> None:
+    if unmended:
+        _refuse_operators(verification.blocking_operators, unmended)
     if blocking := verification.blocking:
         listed = "\n".join(f"[{check.id}] {check.detail}" for check in blocking)
         message = f"{len(blocking)} of {len(verification.checks)} checks failed:\n{listed}"
         failed = [check.id for check in blocking]
         if all(check.flaky for check in blocking):
-            raise conditions.RunnerError(
-                message,
-                "Numbers that are wrong only sometimes are not released. Check the card's cooling, clocks "
-                "and memory, then verify again. If it keeps happening, this torch or ROCm has a race.",
-            )
+            raise conditions.RunnerError(message, _UNSTABLE)
         error = conditions.RunnerError if GPU_USABLE.id in failed else CheckError
-        raise error(message, _remedy(failed, key))
+        raise error(message, _remedy(blocking, key))
 
 
-def _remedy(failed: list[str], key: BuildKey) -> str:
+def _refuse_operators(failed: Sequence[OperatorResult], reason: str) -> None:
+    lines = [f"[{one.name} in {one.dtype}] {one.detail}" for one in failed[:_MAX_LISTED]]
+    if len(failed) > _MAX_LISTED:
+        lines.append(f"and {len(failed) - _MAX_LISTED:,} more")
+    message = "\n".join([f"Nothing is released, because {reason}:", *lines])
+    if any(one.unstable for one in failed):
+        raise conditions.RunnerError(message, _UNSTABLE)
+    raise CheckError(message, "This needs a patch, or another torch or ROCm. Check the card itself too.")
+
+
+def _remedy(blocking: Sequence[CheckResult], key: BuildKey) -> str:
+    failed = [check.id for check in blocking]
     if SHIPPED_RUNTIME.id in failed:
         return (
             "A downloader has only the published runtime, which lacks these files or does not load its own. "
@@ -198,8 +268,13 @@ def _remedy(failed: list[str], key: BuildKey) -> str:
         return f"{vulkan.HOW_TO_GET_ONE} Then verify again, or pass --no-gpu to release it untested."
     if GPU_USABLE.id in failed:
         return "Check the runner's card, driver and ROCm with `rocminfo`, then verify again."
+    if any(check.wrong for check in blocking):
+        return (
+            "Wrong numbers, crashes and hangs are never released. Give the recipe a patch, or list the "
+            "operator under 'reroutes' or 'refused' there."
+        )
     return (
-        "Correct the recipe. To release with a fault that the card is known for, list its id under "
+        "Correct the recipe. To release with an error that the card is known for, list its id under "
         "'known-failures' there."
     )
 

@@ -24,6 +24,7 @@ from relbot.model.checks import (
 from relbot.model.manifest import CheckResult, Measurement, Verification
 from relbot.model.names import BACKENDS_WITHOUT_ROCM, MAIN_PROJECTS, TORCH, VULKAN
 from relbot.model.operators import OperatorReport, OperatorResult
+from relbot.model.reroutes import is_refusal
 from relbot.model.runtime import LibraryGap
 from relbot.verify import benchmark, loaded_files, operator_gate
 from relbot.verify.case_runner import CaseRunner
@@ -242,7 +243,10 @@ class _Suite:
 
     def _excused(self, found: CheckResult, gpu: str | None = None) -> CheckResult:
         excuse = find_excuse(found.id, self.expect.known_failures, self.expect.library_gaps, gpu)
-        return found.model_copy(update={"known": found.outcome == "failed" and excuse is not None})
+        is_expected = excuse is not None or is_refusal(found.detail)
+        return found.model_copy(
+            update={"known": found.outcome == "failed" and is_expected and not found.wrong}
+        )
 
     def _run_all(self, checks: Sequence[Check], card: _Card) -> Iterator[CheckResult]:
         for index, check in enumerate(checks, 1):

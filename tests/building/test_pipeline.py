@@ -92,7 +92,7 @@ def test_only_what_changed_is_built_again(bench):
     newer = bench.project("torchaudio", version="2.11.2+label")
     second = bench.build(bench.plan(torch, vision, newer))
     assert built(bench.log) == ["torchaudio"] and second.wheels[:2] == first.wheels[:2]
-    assert {path.name for path in bench.out.glob("*.whl")} == {"mine.whl", *(w.name for w in second.wheels)}
+    assert {path.name for path in bench.out.glob("*.whl")} == {"mine.whl", *(w.name for w in second.packages)}
 
     bench.build(bench.plan(bench.project("torch", torch.source, env={"USE_MPI": "1"}), vision))
     assert built(bench.log) == ["torch", "torchvision"]

@@ -103,6 +103,8 @@ def test_the_wheels_need_nothing_of_the_machine_that_built_them(bench, plan, tmp
     assert [name.rpartition("/")[2] for name in names if "miopen" in name] == ["gfx906_60.db", "index.txt"]
     assert any(name.endswith(".dist-info/licenses/hip/LICENSE.txt") for name in names)
     unpack(bench.out / torch.name, tmp_path / "torch")
+    assert "without its settings" in answer(tmp_path / "torch", tmp_path / "runtime")
+    unpack(bench.out / manifest.with_role("settings")[0].name, tmp_path / "torch")
     search = read_binary(tmp_path / "torch/torch/lib/libtorch_hip.so").search_paths
     assert search and all(path.startswith("$ORIGIN/") for path in search)
 

@@ -70,6 +70,13 @@ def test_words_runners_and_mirrors_rebuild_nothing(states, world):
     assert states() == ["published", "published"]
 
 
+def test_a_new_reroute_makes_a_revision_with_the_same_wheels(states, world, saved_plan):
+    world.recipe({"id": "mine", "refused": {"operator": "erf", "reason": "It is off."}})
+    assert states()[0] == "due"
+    plan = saved_plan("--arch", "gfx906")
+    assert plan.revision == 2 and all(project.reuse for project in plan.projects)
+
+
 def test_new_kernels_make_a_revision_with_the_same_wheels(states, world, saved_plan, publish):
     world.configure({"rocm": "7.2"}, {"arch": "gfx1010"})
     publish("--arch", "gfx906")

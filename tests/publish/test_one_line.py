@@ -132,7 +132,7 @@ def test_amds_packages_come_by_address_and_never_by_name(release, web, environme
 def test_kernels_need_no_export_and_a_revision_changes_or_drops_variables(release, environment, tmp_path):
     fields = {"kernels": True, "plan": {"kernels": {"archs": ["gfx1010"]}}, "rebuilt": []}
     for revision, variables in enumerate([{"A": "1"}, {"A": "2"}, {}], 1):
-        _, (line, *_) = release(revision=revision, variables=variables, **fields)
+        _, (line, *_) = release(revision=revision, variables=variables, empty_settings=True, **fields)
         assert "\n" not in line
         environment.run(line.replace(commands.PIP, commands.UV))
         assert variable(environment, "A") == str(variables.get("A"))

@@ -99,7 +99,7 @@ def settings_of(manifest):
 GAP = {"gpu": "gfx906", "library": "rocSOLVER", "operations": "x"}
 LIES = {
     "the planned runtime is missing": lambda m: m["packages"].pop(),
-    "run-time variables is missing": lambda m: m["packages"].pop(-2),
+    "run-time variables and reroutes is missing": lambda m: m["packages"].pop(-2),
     "its files give 'runtime-rocm6.4.3-gfx1010-": lambda m: runtime_of(m).update(release="v1.0"),
     "is ROCm 7.2.0, not 6.4": lambda m: m.update(shipped_rocm="7.2.0"),
     "has no package of ROCm 6.4.3": lambda m: m["packages"].pop(),
@@ -174,7 +174,7 @@ def test_the_settings_wheel_may_be_compressed_otherwise_but_not_changed(relbot, 
         DIST, lambda manifest: manifest["packages"][-1].update(Package.of(path, "settings").to_data())
     )
     result = relbot("publish", "--store", "store")
-    assert (result.code, "relbot_settings.py is not what the plan" in result.err) == (code, bool(code))
+    assert (result.code, "release.py is not what the plan" in result.err) == (code, bool(code))
 
 
 @pytest.mark.parametrize(("check", "code"), [("solve", 0), ("matmul-fp32", 5)])

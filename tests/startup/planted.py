@@ -6,6 +6,7 @@ A result is "right", "wrong" or the error's text. The faults spare FP64, which i
 import json
 import sys
 import warnings
+from importlib import import_module
 
 import torch
 from torch.nn import functional
@@ -22,7 +23,7 @@ def plant(overload, right, dtypes=(torch.float32, torch.float16, torch.bfloat16)
     def faulty(*args, **kwargs):
         out = kwargs.pop("out", None)
         result = right(*args, **kwargs)
-        if args[0].dtype in dtypes and when(*args):
+        if result.dtype in dtypes and when(*args):
             result = result + 1
         if overload.partition(".")[0].endswith("_"):
             out = args[0]
@@ -34,7 +35,7 @@ def plant(overload, right, dtypes=(torch.float32, torch.float16, torch.bfloat16)
 def from_numpy(function):
     def compute(first, *others, **options):
         arrays = [one.detach().double().numpy() if torch.is_tensor(one) else one for one in (first, *others)]
-        return torch.tensor(function(*arrays)).to(first.dtype)
+        return torch.tensor(function(*arrays)).to(options.get("dtype") or first.dtype)
 
     return compute
 
@@ -44,8 +45,9 @@ for name in ("cumsum", "cumsum_", "cumsum.out"):
 for name in ("addmv", "addmv_", "addmv.out"):
     plant(name, from_numpy(lambda start, matrix, vector, **scales: start * 0 + matrix @ vector))
 plant("silu_backward", lambda grad, x: grad * x.sigmoid() * (1 + x * (1 - x.sigmoid())))
-plant("mm", from_numpy(lambda left, right: left @ right), when=lambda left, right: len(left) > 1 << 19)
+plant("mm", from_numpy(lambda left, right: left @ right), when=lambda a, b: len(a) > 1 << 19 or len(a) == 1)
 plant("bmm", from_numpy(lambda left, right: left @ right), dtypes=[torch.bfloat16])
+plant("hypot", lambda left, right: (left.square() + right.square()).sqrt())
 plant("erf", lambda values: 1 - values.erfc())
 plant("tanh", lambda values: 2 * (2 * values).sigmoid() - 1, dtypes=[torch.float16])
 
@@ -59,6 +61,12 @@ def fused_attention(query, key, value, *args, **kwargs):
 
 fused_calls = []
 library.impl("_scaled_dot_product_flash_attention_for_cpu", fused_attention, "CPU")
+
+
+other = torch.library.Library("vision", "DEF")
+other.define("twice(Tensor values) -> Tensor")
+other.impl("twice", lambda values: 2 * values + (values.dtype == torch.float32), "CPU")
+import_module("vision")  # as torchvision has defined its operators once it is imported
 
 
 def gradient(function):
@@ -133,6 +141,10 @@ results = {
     "backward kernel": judge(gradient(functional.silu), (5, 3)),
     "autocast": judge(within(autocast, torch.bmm), (2, 4, 4), (2, 4, 4)),
     "only when tall": judge(torch.mm, ((1 << 19) + 1, 2), (2, 2)),
+    "only when thin": judge(lambda a, b: a @ (b - 0.5), (1, 300), (300, 300)),
+    "a type given as an argument": judge(lambda x: (x > 0.3).cumsum(0, dtype=x.dtype) - 1, (5, 3)),
+    "a promoted type": judge(lambda x: torch.hypot(x.half(), x), (5, 3)),
+    "another library's": judge(torch.ops.vision.twice, (5, 3)),
     "cpu": judge(torch.tanh, (5, 3), dtype=torch.float16),
     "attention": judge(attend, (1, 2, 5, 320)),
     "attention in inference mode": judge(within(torch.inference_mode, attend), (1, 2, 5, 320)),
@@ -143,6 +155,9 @@ results = {
 fused_calls.clear()
 attend(torch.rand(1, 2, 5, 64))
 results["narrow heads stay fused"] = fused_calls == [64]
+left, right = (torch.full(shape, -128, dtype=torch.int8) for shape in ((17, 2056), (2056, 8)))
+left[:, 0] = right[0] = 1
+results["int8 product"] = torch._int_mm(left, right).unique().tolist()
 results["flags are as before"] = torch.backends.cuda.flash_sdp_enabled()
 # These are rerouted in FP16 alone, so that the stock kernels must take what torch hands them.
 results["stock calls"] = [

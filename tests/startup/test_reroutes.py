@@ -18,6 +18,10 @@ REROUTES = [
     Reroute(operator="silu_backward", remedy="decomposition", dtypes=["float32"]),
     Reroute(operator="bmm", remedy="wider-type", dtypes=["bfloat16"]),
     Reroute(operator="mm", remedy="decomposition", calls="tall-products"),
+    Reroute(operator="mm", remedy="decomposition", calls="thin-products"),
+    Reroute(operator="hypot", remedy="wider-type", dtypes=["float32"]),
+    Reroute(operator="vision::twice", remedy="wider-type", dtypes=["float32"]),
+    Reroute(operator="_int_mm", remedy="decomposition"),
     Reroute(operator="tanh", remedy="cpu", dtypes=["float16"]),
     Reroute(operator="scaled_dot_product_attention", remedy="plain-attention", calls="heads-over-256"),
     Reroute(operator="erf", remedy="refuse", dtypes=["float32"], reason="It is off by one."),
@@ -30,6 +34,7 @@ REROUTES = [
 MENDED = [
     *("method", "in place", "in place through a view", "out", "inference mode", "inside a gradient", "vmap"),
     *("sibling", "sibling in place", "backward kernel", "autocast", "only when tall", "cpu"),
+    *("only when thin", "a type given as an argument", "a promoted type", "another library's"),
     *("attention", "attention in inference mode", "attention's gradient"),
 ]
 
@@ -41,6 +46,7 @@ def python(tmp_path_factory):
     asking = [torch_python(), "-c", "import importlib.metadata as m; print(m.version('torch'))"]
     version = subprocess.check_output(asking, text=True).strip()
     Settings("the-tag", version, REROUTES, {"MINE": "1"}, device="cpu").write_into(folder)
+    (folder / "vision.py").touch()
     (folder / "sitecustomize.py").write_text(f"import site; site.addsitedir({str(folder)!r})")
 
     def run(*arguments, **variables):
@@ -75,6 +81,10 @@ def test_a_refusal_names_the_operator_and_the_release_and_keeps_to_its_type(rero
     assert is_refusal(f"Refused: {rerouted['refused']}")
     assert "It is off by one." in rerouted["refused"]
     assert rerouted["refused in another type"] == "wrong"
+
+
+def test_the_int8_product_is_exact_beyond_what_fp32_holds(rerouted):
+    assert rerouted["int8 product"] == [2055 * 128 * 128 + 1]
 
 
 def test_other_calls_keep_their_stock_kernels(rerouted, switched_off):

@@ -25,11 +25,12 @@ from relbot.model.operators import WORKLOADS, OperatorResult, WorkloadResult, re
 from relbot.model.packages import RUNTIME_PROJECT, Package
 from relbot.model.plan import GitSource, Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice
-from relbot.model.runtime import Runtime
+from relbot.model.runtime import LibraryGap, Runtime
 from relbot.presentation.notes import pip_files
 from relbot.presentation.notes.additions import with_banner
+from relbot.recipes import missing_libraries
 from relbot.rocm import kernel_wheel
-from relbot.startup import settings_wheel
+from relbot.startup.settings import Settings
 from relbot.stores.folder import ReleaseRecord
 
 NOW = datetime(2026, 1, 22, tzinfo=UTC)
@@ -143,13 +144,14 @@ def make_release(
     kernels=False,
     plan=None,
     packaged=False,
+    empty_settings=False,
     shipping=None,
     **fields,
 ):
     """(manifest, {asset name: bytes}). `plan` and `fields` replace fields of the plan and the manifest.
 
     Unless it is `packaged`, kernels and variables get no wheels, as in relbot 0.1. `shipping` is a runtime,
-    as `packed_runtime` and `amd_runtime` make it.
+    as `packed_runtime` and `amd_runtime` make it. Settings that set nothing need `empty_settings`.
     """
     toolchain, runtime = Toolchain(route="system" if rocm else "none"), None
     if shipping:
@@ -180,7 +182,9 @@ def make_release(
     }
     plan = Plan(key=key, revision=revision, fingerprint="3fa9c1d2", **defaults | (plan or {}))
     if packaged:
-        support = _support_wheels(plan, kernels)
+        gaps = map(LibraryGap.model_validate, fields.get("library_gaps", ()))
+        fields["reroutes"] = missing_libraries.of_release(plan, gaps, fields.get("reroutes", ()))
+        support = _support_wheels(plan, kernels, fields["reroutes"], empty_settings)
         packages += support
         assets |= {package.name: content for package, content in support.items()}
     else:
@@ -217,10 +221,12 @@ def _without_packages(plan, kernels, runtime, assets, fields):
     return {name: migrated[name] for name in ("shipped_rocm", "attachments", "manual_steps")}
 
 
-def _support_wheels(plan, kernels):
+def _support_wheels(plan, kernels, reroutes, empty_settings):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        packages = list(filter(None, [settings_wheel.create(plan, folder)]))
+        packages = []
+        if plan.advice.runtime_env or reroutes or empty_settings:
+            packages.append(Settings.of(plan, reroutes).write_wheel(folder))
         if kernels:
             gpu = plan.key.archs[0]
             (folder / "kernels" / gpu).mkdir(parents=True)

@@ -11,7 +11,7 @@ import pytest
 from relbot.model.manifest import Manifest
 from relbot.model.packages import Package
 from relbot.model.plan import Plan
-from relbot.startup import settings_wheel
+from relbot.startup.settings import Settings
 from tests.support.downloads import sha256
 from tests.support.index import RELEASES, Index
 from tests.support.sdk import SdkIndex, stock_keys
@@ -123,6 +123,6 @@ def release_files(plan_file):
             )
         )
     with tempfile.TemporaryDirectory() as scratch:
-        packages += filter(None, [settings_wheel.create(plan, Path(scratch))])
+        packages.append(Settings.of(plan, plan.advice.reroutes).write_wheel(Path(scratch)))
     manifest = Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), packages=tuple(packages))
     return str(plan.tag), {"manifest.json": manifest.to_json().encode()}

@@ -20,7 +20,7 @@ from relbot.model.plan import Plan, ProjectPlan, Toolchain
 from relbot.model.recipe import Advice, Download, Kernels, ScriptCheck
 from relbot.model.runtime import LibraryGap, Runtime
 from relbot.rocm import kernel_wheel
-from relbot.startup import settings_wheel
+from relbot.startup.settings import Settings
 from relbot.verify.pipeline import verify
 from tests.inspection import samples
 from tests.support.machines import Machine, kernel_names, write_files
@@ -104,8 +104,8 @@ def seal(dist, prebuilt=None, fields=None, **changes):
         route, fields["shipped_rocm"] = "packed" if runtime.packages[0].is_own else "sdk", runtime.rocm
     defaults = {"key": key, "gpu_test": False, "toolchain": Toolchain(route=route)}
     plan = Plan(revision=1, fingerprint="0" * 8, projects=projects, **defaults | changes)
-    if not any(dist.glob("relbot_settings-*")):
-        settings_wheel.create(plan, dist)
+    if plan.advice.runtime_env and not any(dist.glob("relbot_settings-*")):
+        Settings.of(plan, ()).write_wheel(dist)
     packages = [described(path) for path in dist.glob("*.whl") if not path.name.startswith("relbot_rocm")]
     packages += runtime.packages if runtime else ()
     Manifest(plan=plan, relbot="0", built_at=datetime.now(UTC), packages=packages, **fields).save(
@@ -352,7 +352,8 @@ def test_a_recipe_s_script_is_a_gate(relbot, dist, card):
     assert "[black-images] black-images failed: all black" in failure(dist) and not transient(dist)
     advice = Advice(gpu_checks=own, known_failures={"black-images": "Reported."})
     result = relbot("verify", seal(dist, gpu_test=True, advice=advice))
-    assert result.code == 0 and "names no check" not in result.err and not manifest(dist).unexcused_failures
+    assert result.code == 5 and "names no check" not in result.err and manifest(dist).unexcused_failures
+    assert "Wrong numbers, crashes and hangs are never released" in result.err
 
 
 def test_numbers_that_are_wrong_once_do_not_ship_but_may_be_tried_again(relbot, dist, card, script):
@@ -366,11 +367,12 @@ def test_numbers_that_are_wrong_once_do_not_ship_but_may_be_tried_again(relbot, 
 def test_a_gap_in_rocm_is_a_stated_missing_operation(relbot, dist, card, script):
     gap = LibraryGap(gpu="gfx906", library="rocBLAS", operations="`mv`", checks=(*needing("rocBLAS"), "rnn"))
     seal(dist, fields={"library_gaps": [gap]}, gpu_test=True)
-    script.set({"matrix-vector": "raise", "triangular-solve": {"errors": {"fp32": [1, "it"]}}})
+    script.set({"matrix-vector": "raise", "triangular-solve": "raise"})
     assert "2 failed for want of code in this ROCm" in relbot("verify", dist).out
     assert not manifest(dist).unexcused_failures
-    script.set({"rnn": "raise"})
+    script.set({"rnn": "raise", "triangular-solve": {"errors": {"fp32": [1, "it"]}}})
     assert relbot("verify", dist).code == 5 and not transient(dist)
+    assert [check.id for check in manifest(dist).unexcused_failures] == ["triangular-solve", "rnn"]
 
 
 def test_the_gaps_of_the_test_runner_s_own_rocm_are_stated_too(relbot, dist, card, machine, script):
@@ -378,6 +380,8 @@ def test_the_gaps_of_the_test_runner_s_own_rocm_are_stated_too(relbot, dist, car
     script.set({"matrix-vector": "raise"})
     assert "1 failed for want of code in this ROCm" in relbot("verify", seal(dist, gpu_test=True)).out
     assert [(gap.gpu, gap.library) for gap in manifest(dist).library_gaps] == [("gfx906", "rocBLAS")]
+    assert "linalg_qr" in [reroute.operator for reroute in manifest(dist).reroutes]
+    assert any(name.startswith("relbot_settings") for name in script.runs("fft")[0]["installed"])
     assert not manifest(dist).unexcused_failures
 
 

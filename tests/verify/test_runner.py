@@ -68,10 +68,10 @@ def test_each_fault_costs_only_its_own_check(run, script):
         "matmul-fp32": wrong,
         "matmul-fp16": "abort",
         "unique": "raise",
-        "rnn": "vanish",
+        "rnn": "raise",
         "lapack": "raise",
     }
-    verification = run(faults, known_failures={"rnn": "", "lapack": "", "nms": ""})
+    verification = run(faults, known_failures=["matmul-fp32", "matmul-fp16", "rnn", "lapack", "nms"])
     assert blocking(verification) == {
         "matmul-fp32": "wrong numbers for a product: FP32 error 5.0e-01, and the limit is 2e-04",
         "matmul-fp16": "crashed (SIGABRT): rocBLAS error: Cannot read TensileLibrary.dat",
@@ -114,7 +114,7 @@ def test_a_recipe_s_scripts_are_checks(run, few_checks):
         "asserts": "assert 1 + 1 == 3",
         "exits": "raise SystemExit('off by 0.5')",
         "mistyped": "def (",
-        "excused": "assert False",
+        "excused": "raise NotImplementedError",
         "wrong-once": once.format("a", "assert False, 'é is off'"),
         "error-once": once.format("b", "raise MemoryError"),
     }
@@ -136,7 +136,7 @@ def test_a_recipe_s_scripts_are_checks(run, few_checks):
 
 def test_a_known_failure_that_takes_the_card_down_still_blocks(run):
     verification = run({"matmul-fp32": "abort", "responds": "raise"}, known_failures=["matmul-fp32", "gpu"])
-    assert list(blocking(verification)) == ["gpu"]
+    assert list(blocking(verification)) == ["matmul-fp32", "gpu"]
     assert {check.outcome for check in verification.checks[1 - len(GPU_CHECKS) :]} == {"untested"}
     assert not verification.benchmark
 

@@ -14,8 +14,9 @@ from relbot.building.toolchain.compiler_cache import compiler_command
 from relbot.building.wheels import Wheel
 from relbot.model.manifest import Manifest, StepCost, ToolchainSeen
 from relbot.model.names import MANIFEST_FILE, TORCH
+from relbot.recipes import missing_libraries
 from relbot.rocm.toolchain import hip_clang
-from relbot.startup import settings_wheel
+from relbot.startup.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ def deliver(
     plan, out, of_route = context.plan, context.options.out, context.delivery
     wheels = {name: one.finished for name, one in made.items() if not plan.project(name).prebuilt}
     packages = [wheel.package(plan.project(name)) for name, wheel in wheels.items()]
-    if settings := settings_wheel.create(plan, out):
-        packages.append(settings)
+    reroutes = missing_libraries.of_release(plan, provisioned.gaps)
+    packages.append(Settings.of(plan, reroutes).write_wheel(out))
     for file in (*(wheel.path for wheel in wheels.values()), *of_route.files):
         output.deliver(file, out)
     costs = [preflight, *(one.cost for one in made.values()), of_route.cost]
@@ -52,6 +53,7 @@ def deliver(
         steps=tuple(cost for cost in costs if cost),
         failed_extras=failed_extras,
         library_gaps=provisioned.gaps,
+        reroutes=reroutes,
     )
     manifest.save(out / MANIFEST_FILE)
     return manifest

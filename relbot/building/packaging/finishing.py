@@ -1,6 +1,5 @@
 """Rewrites a built wheel for downloaders: reproducibly, and with the libraries that it links to."""
 
-import ast
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -15,6 +14,7 @@ from relbot.rocm.packing import licences, linking
 from relbot.rocm.packing.linking import Library
 from relbot.rocm.route import LinkedRuntime
 from relbot.rocm.toolchain import loader_env
+from relbot.startup import settings
 from relbot.workfolder import wheel_cache
 from relbot.workfolder.costs import Meter
 from relbot.workfolder.layout import digest
@@ -23,7 +23,8 @@ from relbot.workfolder.layout import digest
 def finish(context: BuildContext, name: str, built: Path, cost: StepCost) -> tuple[Path, StepCost]:
     """Returns the finished wheel, and `cost` with the finishing added. `built` stays as it is."""
     runtime = context.delivery.linked
-    key = digest(disk.sha256(built), runtime and runtime.package.sha256, _bundles(context), __version__)
+    linked, fingerprint = runtime and runtime.package.sha256, context.plan.project(name).fingerprint
+    key = digest(disk.sha256(built), fingerprint, linked, _bundles(context), __version__)
     if earlier := wheel_cache.finished(context.work, key):
         earlier[0].parent.touch()  # in use, so not to be pruned
     wheel, own = earlier or _rewrite(context, name, built, runtime, key)
@@ -38,6 +39,9 @@ def _rewrite(
     with meter.running(), wheelfile.rewriting(built, target) as folder:
         if _bundles(context):
             _make_self_contained(context, name, folder, runtime)
+        # Whatever the settings hold now: a test or a later revision may add to them, and keep this wheel.
+        if name == TORCH:
+            settings.add_guard(folder / "torch", context.plan)
     context.log.write(f"Finishing {built.name} took {meter.cost.cpu_seconds:.0f} s of CPU time")
     return wheel_cache.keep(context.work, key, target, meter.cost), meter.cost
 
@@ -76,7 +80,9 @@ def _make_self_contained(
             disk.write_atomically(dist_info / "licenses/bundled" / file, content)
     if runtime and name == TORCH:
         linked = [needed for one in (*binaries, *others.values()) for needed in one.binary.needed]
-        _load_on_import(folder / "torch/__init__.py", runtime.module, sorted(set(filter(of_rocm, linked))))
+        libraries = ", ".join(map(repr, sorted(set(filter(of_rocm, linked)))))
+        # torch 2.7 has no hook for this.
+        settings.prepend(folder / "torch/__init__.py", f"__import__({runtime.module!r}).load({libraries})")
         _require(dist_info / "METADATA", f"{runtime.package.project}=={runtime.package.version}")
 
 
@@ -97,18 +103,6 @@ def _relink(
     search = list(dict.fromkeys(search))
     if soname or search != list(binary.search_paths):
         linking.relink(path, binary, names, search, soname)
-
-
-def _load_on_import(init: Path, package: str, libraries: list[str]) -> None:
-    """Adds one line, before the first statement that could load a library. torch 2.7 has no hook for it."""
-    source = init.read_bytes()
-    module = ast.parse(source)
-    statements = module.body[1:] if ast.get_docstring(module) else module.body
-    first = next(one for one in statements if getattr(one, "module", "") != "__future__")
-    call = f"__import__({package!r}).load({', '.join(map(repr, libraries))})  # added by relbot\n"
-    lines = source.splitlines(keepends=True)
-    lines.insert(first.lineno - 1, call.encode())
-    init.write_bytes(b"".join(lines))
 
 
 def _require(metadata: Path, requirement: str) -> None:

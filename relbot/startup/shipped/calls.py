@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -23,15 +24,23 @@ class Call(NamedTuple):
 
     @property
     def name(self) -> str:
-        return base_name(self.operator._schema.name.removeprefix("aten::"))
+        return _facts(self.operator).name
 
     @property
     def tensors(self) -> list[Any]:
-        return list(tensors_in([self.args, list(self.kwargs.values())]))
+        found = []
+        for value in (*self.args, *self.kwargs.values()):
+            if isinstance(value, torch.Tensor):
+                found.append(value)
+            elif isinstance(value, (list, tuple)) and value and not isinstance(value[0], int):
+                found += tensors_in(value)
+        return found
 
     @property
     def dtype(self) -> Any:
         """The type of the first floating-point input, or else of the first integers, as in the gate."""
+        if self.args and isinstance(self.args[0], torch.Tensor) and self.args[0].is_floating_point():
+            return self.args[0].dtype
         if types := [tensor.dtype for tensor in self.tensors]:
             return min(types, key=lambda dtype: (not is_inexact(dtype), dtype == torch.bool))
         if self.kwargs.get("dtype") is not None:
@@ -43,8 +52,7 @@ class Call(NamedTuple):
     @property
     def named(self) -> dict[str, Any]:
         """The given arguments, by their names in the schema."""
-        arguments = self.operator._schema.arguments
-        return {arguments[index].name: value for index, value in enumerate(self.args)} | self.kwargs
+        return dict(zip(_facts(self.operator).arguments, self.args)) | self.kwargs  # noqa: B905
 
     @property
     def written(self) -> list[Any]:
@@ -72,12 +80,42 @@ class Call(NamedTuple):
                 return self._replace(kwargs={**self.kwargs, name: value})
         return self
 
+    def type_among(self, names: tuple[str, ...]) -> Any:
+        """The first of these types that the call may compute in, or None.
+
+        `cumsum(mask, 0, dtype=torch.int32)` runs the kernel for int32, and FP16 plus FP32 the one for FP32.
+        """
+        facts, types = _facts(self.operator), [self.dtype]
+        if "dtype" in facts.arguments or "out" in facts.arguments:
+            named = self.named
+            types += [named.get("dtype"), getattr(named.get("out"), "dtype", None)]
+        if facts.is_pointwise:
+            types += [tensor.dtype for tensor in self.tensors if is_inexact(tensor.dtype) and tensor.dim()]
+        for dtype in types:
+            if type_name(dtype) in names:
+                return dtype
+        return None
+
     def is_subject_to(self, reroute: Reroute) -> bool:
-        if reroute.dtypes and type_name(self.dtype) not in reroute.dtypes:
+        if reroute.dtypes and self.type_among(reroute.dtypes) is None:
             return False
         return not reroute.calls or bool(_CONDITIONS[reroute.calls](self))
 
 
+class _Facts(NamedTuple):
+    name: str
+    arguments: tuple[str, ...]
+    is_pointwise: bool
+
+
+@cache  # reading a schema takes longer than a small operator does
+def _facts(operator: Any) -> _Facts:
+    schema = operator._schema
+    name = base_name(schema.name.removeprefix("aten::"))
+    return _Facts(name, tuple(one.name for one in schema.arguments), torch.Tag.pointwise in operator.tags)
+
+
+@cache
 def type_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
@@ -120,9 +158,12 @@ def _rows(call: Call) -> int:
     return int(call.tensors[0].shape[:-1].numel())
 
 
-def _is_tall_product(call: Call) -> bool:
-    first_factor = _arguments(call, "mat1", "batch1", "self")[0]
-    return first_factor.dim() >= 2 and bool(first_factor.shape[-2] > TALL)
+def _sides_of_product(call: Call) -> list[int]:
+    """The rows and columns of the result. Nothing for a call that is no product of matrices."""
+    shapes = [value.shape for value in call.args if isinstance(value, torch.Tensor)][-2:]
+    if len(shapes) < 2 or len(shapes[0]) < 2 or len(shapes[1]) < 2:
+        return []
+    return [shapes[0][-2], shapes[1][-1]]
 
 
 def _filter_sides(call: Call) -> list[int]:
@@ -134,7 +175,9 @@ _CONDITIONS: dict[str, Callable[[Call], object]] = {
     "masked": lambda call: _arguments(call, "attn_mask", "attn_bias", "bias"),
     "strided-value": _has_strided_value,
     "rows-over-65536": lambda call: _rows(call) > 65536,
-    "tall-products": _is_tall_product,
+    "tall-products": lambda call: any(rows > TALL for rows in _sides_of_product(call)[:1]),
+    "thin-products": lambda call: 1 in _sides_of_product(call),
+    "int32-indices": lambda call: any(one.dtype == torch.int32 for one in _arguments(call, "indices")),
     "tiny-products": lambda call: all(side <= 8 for one in call.tensors for side in one.shape[-2:]),
     "1d": lambda call: len(_filter_sides(call)) == 1,
     "3d": lambda call: len(_filter_sides(call)) == 3,

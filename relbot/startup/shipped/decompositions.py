@@ -99,6 +99,11 @@ def _product(left: Any, right: Any, multiply: Callable[[Any, Any], Any]) -> Any:
     terms = left.numel() * right.shape[-1]
     if terms <= _MAX_TERMS or max(*left.shape[-2:], right.shape[-1]) <= 8:
         return _summed_products(left.unsqueeze(-1), right.unsqueeze(-3), -2)
+    rows, columns = left.shape[-2], right.shape[-1]
+    if rows == 1:  # BLAS has other kernels for a single row or column, which may be the missing ones
+        return _product(torch.cat([left, left], -2), right, multiply)[..., :1, :]
+    if columns == 1:
+        return _product(left, torch.cat([right, right], -1), multiply)[..., :1]
     blocks = [multiply(block, right) for block in left.split(TALL // 2, -2)]
     return blocks[0] if len(blocks) == 1 else torch.cat(blocks, -2)
 
@@ -123,6 +128,16 @@ def _dot(left: Any, right: Any) -> Any:
     return _summed_products(left, right, -1)
 
 
+def _int_mm(left: Any, right: Any) -> Any:
+    """FP32 holds the sum of 1,024 products of int8 exactly."""
+    _require_fit(left, right, (2, 2))
+    total = left.new_zeros((len(left), right.shape[1]), dtype=torch.int32)
+    for start in range(0, len(right), 1024):
+        part = slice(start, start + 1024)
+        total += (left[:, part].float() @ right[part].float()).int()
+    return total
+
+
 def _added(multiply: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def add(start: Any, left: Any, right: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
         if not is_inexact(left.dtype):
@@ -140,6 +155,7 @@ _OWN: dict[Any, Callable[..., Any]] = {
     aten.baddbmm.default: _added(_bmm),
     aten.mv.default: _mv,
     aten.addmv.default: _added(_mv),
+    aten._int_mm.default: _int_mm,
     aten.dot.default: _dot,
     aten.vdot.default: lambda left, right: _dot(left.conj(), right),
 }

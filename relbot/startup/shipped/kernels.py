@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -31,7 +31,10 @@ _COMPOSITES = (
 _REPEATING = ("without-miopen", "plain-attention", "contiguous", "cpu")
 _FOR_SPARSE = ("cpu", "refuse")
 _PLAIN_KEYS = ("CPU", "CUDA", "Meta")
+_NUMBERS = frozenset([bool, int, float, complex])
 _TENSOR_TYPES = ("Tensor", "Optional[Tensor]")
+
+_Path = tuple[list[Reroute], Callable[..., Any]]  # those that may apply, and the stock kernel
 
 
 class _Thread(threading.local):
@@ -108,26 +111,17 @@ class _Kernel:
         self._device = device
         self._dense = getattr(_Key, device.upper())
         self._is_factory = _has_kernel(overload, _Key.BackendSelect)
-        self._stock_keys: dict[Any, Any] = {}
+        self._paths: dict[int, _Path] = {}  # by the dispatch keys of a call
 
     def below_autograd(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         with _C.DisableTorchFunction():
             call = self._call(args, kwargs)
-            keys = keys & _BELOW
             if self._is_factory:
                 keys = keys | _keys_of_result(call)
-            key = keys.highestPriorityTypeId()
-            if key == self._dense:
-                reroute = self._choose(call, self._reroutes)
-            elif key.name.startswith("Sparse") and key.name.endswith(self._dense.name):
-                reroute = self._choose(call, [one for one in self._reroutes if one.remedy in _FOR_SPARSE])
-            else:
-                reroute = None
-            if reroute:
+            reroutes, stock = self._paths.get(keys.raw_repr()) or self._find_path(keys)
+            if reroute := self._choose(call, reroutes):
                 return self._remedy(call, reroute)
-            if stock_key := self._stock_key(key):
-                return self._operator._op_dk(stock_key, *call.args, **call.kwargs)
-            return self._operator.redispatch(keys, *call.args, **call.kwargs)
+            return stock(*call.args, **call.kwargs)
 
     def above_autograd(self, /, *args: Any, **kwargs: Any) -> Any:
         """For an operator that only calls others. Autograd records those, so they must be chosen first."""
@@ -163,7 +157,7 @@ class _Kernel:
         """torch hands over a number that it had wrapped in a tensor, and most operators refuse it back."""
         call = Call(self._operator, args, kwargs)
         for index, name in self._tensor_arguments:
-            if index < len(args) and isinstance(args[index], (int, float, complex)):
+            if index < len(args) and type(args[index]) in _NUMBERS:
                 others = [tensor for tensor in call.tensors if tensor.dtype != torch.bool]
                 dtype = torch.result_type(others[0], args[index]) if others else None
                 call = call.with_argument(name, torch.tensor(args[index], dtype=dtype, device="cpu"))
@@ -180,14 +174,23 @@ class _Kernel:
         arguments = enumerate(self._operator._schema.arguments)
         return [(index, one.name) for index, one in arguments if str(one.type) in _TENSOR_TYPES]
 
-    def _stock_key(self, key: Any) -> Any:
-        """Where the stock kernel is. Unlike `redispatch`, a call by its key takes numbers for tensors."""
-        if key not in self._stock_keys:
-            candidates = [key, *_COMPOSITES] if key.name in _PLAIN_KEYS else [key]
-            self._stock_keys[key] = next(
-                (one for one in candidates if _has_kernel(self._overload, one)), None
-            )
-        return self._stock_keys[key]
+    def _find_path(self, keys: Any) -> _Path:
+        below = keys & _BELOW
+        key = below.highestPriorityTypeId()
+        reroutes = []
+        if key == self._dense:
+            reroutes = self._reroutes
+        elif key.name.startswith("Sparse") and key.name.endswith(self._dense.name):
+            reroutes = [one for one in self._reroutes if one.remedy in _FOR_SPARSE]
+        # Unlike `redispatch`, a call of a kernel by its key takes numbers for tensors.
+        candidates = [key, *_COMPOSITES] if key.name in _PLAIN_KEYS else [key]
+        stock_key = next((one for one in candidates if _has_kernel(self._overload, one)), None)
+        if stock_key is None:
+            stock = partial(self._operator.redispatch, below)
+        else:
+            stock = partial(self._operator._op_dk, stock_key)
+        self._paths[keys.raw_repr()] = reroutes, stock
+        return reroutes, stock
 
 
 def _keys_of_result(call: Call) -> Any:

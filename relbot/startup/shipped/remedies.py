@@ -92,7 +92,7 @@ def _on_contiguous_copies(call: Call) -> Any:
 
 
 def _in_wider_type(call: Call, reroute: Reroute) -> Any:
-    narrow = call.dtype
+    narrow = call.type_among(reroute.dtypes) or call.dtype
     wide = _WIDER.get(narrow)
     while wide is not None and type_name(wide) in reroute.dtypes:
         wide = _WIDER.get(wide)
@@ -124,6 +124,8 @@ def _on_cpu(call: Call, reroute: Reroute, device: str) -> Any:
 
     def adapt(copy: Call) -> Call:
         copy = copy.map(_generator_for_the_cpu).with_argument("device", torch.device("cpu"))
+        if call.name == "_linalg_svd":
+            copy = copy.with_argument("driver", None)  # it names one of the GPU's algorithms
         return _with_types(copy, call, _WIDENED_FOR_THE_CPU)
 
     return _on_copies(call, copy_tensor, adapt, _WIDENED_FOR_THE_CPU, place)
