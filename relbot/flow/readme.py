@@ -25,7 +25,10 @@ from relbot.stores.builds import UnreadableReleaseError, read_build
 START, END = "<!-- relbot-table -->", "<!-- /relbot-table -->"
 COMMIT_MESSAGE = "Update the table of wheels"
 _FOLDERS = (".github", ".", "docs")  # where GitHub looks for the README, in its order
-_BETWEEN = re.compile(rf"(?<={START}).*?(?={END})".encode(), re.DOTALL)
+_FENCE = re.compile(rb"\s*(`{3,}(?=[^`]*$)|~{3,})")
+# A marker leads its line. One in a sentence, or in indented code, is the maintainer's text.
+_START = re.compile(rb"(?:\xef\xbb\xbf)? {0,3}" + START.encode())
+_END = re.compile(rb"(?:%b)? {0,3}(?=%b)" % (_START.pattern, END.encode()))
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,11 @@ class TableUpdate:
 
     def apply(self, readme: bytes) -> bytes:
         """Replaces what is between the markers, and not a byte outside them."""
+        if not (place := _table_place(readme)):
+            return readme
         newline = "\r\n" if b"\r\n" in readme else "\n"
-        return _BETWEEN.sub(
-            lambda _: f"\n\n{self.table}\n\n".replace("\n", newline).encode(), readme, count=1
-        )
+        table = f"\n\n{self.table}\n\n".replace("\n", newline).encode()
+        return readme[: place.start] + table + readme[place.stop :]
 
 
 def pending_update(root: Path, matrix: Matrix, wanted: Sequence[MatrixRow]) -> TableUpdate | None:
@@ -50,10 +54,10 @@ def pending_update(root: Path, matrix: Matrix, wanted: Sequence[MatrixRow]) -> T
     if path is None:
         return None
     readme = path.read_bytes()
-    if not (shown := _BETWEEN.search(readme)):
+    if not (place := _table_place(readme)):
         return None
     # What an outage hides keeps its earlier words, so that the outage makes no commit.
-    earlier = TableMarker.read(shown[0].decode(errors="replace")) or TableMarker()
+    earlier = TableMarker.read(readme[place].decode(errors="replace")) or TableMarker()
     releases = [row for row in wanted if row.choice.kind == "release"] or wanted
     ordered = sorted(releases, key=lambda row: (row.target.arch, Version(row.target.python)))
     rows = [_table_row(row, matrix, root, earlier) for row in ordered]
@@ -73,11 +77,29 @@ def find_readme(root: Path) -> Path | None:
 
 def with_markers(readme: str) -> str:
     """Adds a place for the table at the end of `readme`, unless it has one."""
-    if START in readme:
+    if _table_place(readme.encode()):
         return readme
     newline = "\r\n" if "\r\n" in readme else "\n"
     before = [readme.rstrip(), ""] if readme.strip() else []
     return newline.join([*before, "## Wheels", "", START, "The first watch fills in this table.", END, ""])
+
+
+def _table_place(readme: bytes) -> slice | None:
+    """Finds what lies between the first end marker and the start marker nearest to it, outside code."""
+    start, offset, fence = None, 0, b""
+    for line in readme.splitlines(keepends=True):
+        if fence:
+            if line.strip().startswith(fence) and not line.strip().strip(fence):
+                fence = b""
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        else:
+            if marker := _START.match(line):
+                start = offset + marker.end()
+            if start and (marker := _END.match(line)):
+                return slice(start, offset + marker.end())
+        offset += len(line)
+    return None
 
 
 def _table_row(row: MatrixRow, matrix: Matrix, root: Path, earlier: TableMarker) -> TableRow:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from relbot.flow.readme import END, START, with_markers
+from relbot.flow.readme import END, START, TableUpdate, with_markers
 from tests.support.github_standin import FAULTS
 
 README = with_markers("# My wheels\n\nCaf\xe9 \\1").encode() + b"\nThe end \xff\n"
@@ -78,6 +78,29 @@ def test_without_both_markers_nothing_is_committed(workflow, hub, readme):
     hub.files["README.md"] = readme
     workflow()
     assert hub.commits == []
+
+
+@pytest.mark.parametrize(
+    "mention",
+    [
+        f"The bot writes after `{START}`.",
+        f"The bot writes between {START} and {END}.",
+        f"{START}\nMine, under a stray marker.",
+        f"```html\n{START}\nAn example\n{END}\n```",
+        f"~~~~\n~~~\n{START}\n{END}\n~~~~",
+        f"    {START}\n    Indented code\n    {END}",
+    ],
+)
+def test_a_mention_of_the_markers_is_the_maintainers_text(mention):
+    own = f"# Wheels\n\n{mention}\n\nKeep this."
+    updated = TableUpdate("README.md", "| table |").apply(with_markers(own).encode()).decode()
+    assert updated == f"{own}\n\n## Wheels\n\n{START}\n\n| table |\n\n{END}\n"
+
+
+@pytest.mark.parametrize("before", ["", "\ufeff", "```inline``` code\n"])
+def test_both_markers_may_share_a_line(before):
+    updated = TableUpdate("README.md", "| table |").apply(f"{before}{START} {END}".encode()).decode()
+    assert updated == f"{before}{START}\n\n| table |\n\n{END}"
 
 
 def test_a_push_during_the_refresh_is_kept(workflow, hub):
