@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints
 from relbot.model.names import MAIN_PROJECTS, BuildKey, ReleaseTag
 from relbot.model.recipe import Advice, Download, Kernels, ProjectRecipe
 from relbot.model.record import FileName, Record, Stored
+from relbot.model.reroutes import Reroute
 from relbot.model.runtime import Runtime
 
 Fingerprint = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
@@ -58,6 +59,8 @@ class Plan(Stored):
     kernels: Kernels | None = None
     # The runtime that a reused torch wheel requires. Its packages have addresses.
     reused_runtime: Runtime | None = None
+    # What the gate measured for a reused torch wheel, if this revision gets no test of its own.
+    reused_reroutes: tuple[Reroute, ...] = ()
     advice: Advice = Field(default_factory=Advice)
     gpu_test: bool = True
     torch_request: str = ""  # the `--torch` that gives this plan again

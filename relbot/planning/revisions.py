@@ -29,10 +29,12 @@ def revise(draft: Plan, ledger: Ledger, store: Store, *, rebuild: bool) -> Plan:
         or project.model_copy(update={"version": f"{project.version}.{revision}"})
         for project in draft.projects
     )
-    runtime = draft.reused_runtime
+    changes: dict[str, object] = {"revision": revision, "projects": projects}
     if earlier and projects[0].reuse:
-        runtime = _packed_runtime(earlier, store) or runtime
-    return draft.model_copy(update={"revision": revision, "projects": projects, "reused_runtime": runtime})
+        changes["reused_runtime"] = _packed_runtime(earlier, store) or draft.reused_runtime
+        if not draft.gpu_test:
+            changes["reused_reroutes"] = tuple(one for one in earlier.reroutes if one.origin == "gate")
+    return draft.model_copy(update=changes)
 
 
 def _packed_runtime(earlier: "Manifest", store: Store) -> Runtime | None:

@@ -33,10 +33,10 @@ def of_release(
     """
     measured = [
         Reroute(operator=one.operator, remedy=one.remedy, dtypes=one.dtypes, origin="gate")
-        for one in earlier
+        for one in (*earlier, *plan.reused_reroutes)
         if one.origin == "gate"
     ]
-    return with_reroutes_for({gap.library for gap in gaps}, [*measured, *plan.advice.reroutes])
+    return with_reroutes_for({gap.library for gap in gaps}, [*dict.fromkeys(measured), *plan.advice.reroutes])
 
 
 def with_reroutes_for(libraries: Collection[str], reroutes: Iterable[Reroute] = ()) -> tuple[Reroute, ...]:

@@ -2,10 +2,13 @@
 
 import pytest
 
+from relbot.model.manifest import Manifest
 from relbot.model.names import BuildKey
 from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Patch, ProjectRecipe
+from relbot.model.reroutes import Reroute
 from relbot.planning import fingerprint
+from relbot.recipes import missing_libraries
 from relbot.stores.folder import FolderStore
 
 
@@ -75,6 +78,16 @@ def test_a_new_reroute_makes_a_revision_with_the_same_wheels(states, world, save
     assert states()[0] == "due"
     plan = saved_plan("--arch", "gfx906")
     assert plan.revision == 2 and all(project.reuse for project in plan.projects)
+
+
+def test_an_untested_revision_keeps_the_reroutes_that_were_measured_for_its_torch(states, world, saved_plan):
+    measured = Reroute(operator="silu", remedy="cpu", origin="gate")
+    (path,) = world.store.glob("releases/*gfx906*/manifest.json")
+    Manifest.load(path).model_copy(update={"reroutes": (measured,)}).save(path)
+    world.recipe({"id": "mine", "runtime-env": {"A": "1"}})
+    assert measured not in missing_libraries.of_release(saved_plan("--arch", "gfx906"), ())
+    world.configure({"arch": "gfx906", "gpu-test": False})
+    assert missing_libraries.of_release(saved_plan("--arch", "gfx906"), ())[0] == measured
 
 
 def test_new_kernels_make_a_revision_with_the_same_wheels(states, world, saved_plan, publish):

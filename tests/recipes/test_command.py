@@ -44,7 +44,7 @@ def test_text_names_the_rules_and_warns_on_stderr(relbot):
     assert "USE_ROCM_CK_GEMM=0" in outcome.out
     assert "no-ck-gemm" in outcome.out
     assert "Released only after a GPU test\n  An unpatched rocBLAS" in outcome.out
-    assert "warning: gfx803 needs a patched ROCm" in relbot("recipe", "--arch", "rx580", "--rocm", "6.4").err
+    assert "warning: Upstream tests torch" in relbot("recipe", "--arch", "rx580", "--rocm", "6.4").err
 
 
 def test_the_nearest_target_of_the_config_counts(relbot, write):

@@ -6,7 +6,7 @@ A result is "right", "wrong" or the error's text. The faults spare FP64, which i
 import json
 import sys
 import warnings
-from importlib import import_module
+from pathlib import Path
 
 import torch
 from torch.nn import functional
@@ -66,7 +66,7 @@ library.impl("_scaled_dot_product_flash_attention_for_cpu", fused_attention, "CP
 other = torch.library.Library("vision", "DEF")
 other.define("twice(Tensor values) -> Tensor")
 other.impl("twice", lambda values: 2 * values + (values.dtype == torch.float32), "CPU")
-import_module("vision")  # as torchvision has defined its operators once it is imported
+torch.ops.load_library(next(Path(torch.__path__[0], "lib").glob("*c10.*")))  # as torchvision loads its own
 
 
 def gradient(function):

@@ -46,7 +46,6 @@ def python(tmp_path_factory):
     asking = [torch_python(), "-c", "import importlib.metadata as m; print(m.version('torch'))"]
     version = subprocess.check_output(asking, text=True).strip()
     Settings("the-tag", version, REROUTES, {"MINE": "1"}, device="cpu").write_into(folder)
-    (folder / "vision.py").touch()
     (folder / "sitecustomize.py").write_text(f"import site; site.addsitedir({str(folder)!r})")
 
     def run(*arguments, **variables):

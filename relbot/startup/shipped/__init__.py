@@ -38,20 +38,9 @@ def reroute() -> None:
     # The miniature torch of a rehearsal has no operators.
     if _libraries or not release.REROUTES or not hasattr(sys.modules["torch"], "ops"):
         return
-    from functools import partial
-
     from . import kernels, reroutes
-    from .import_hook import call_after_import
 
-    in_force = reroutes.in_force()
-
-    def register(namespace: str) -> None:
-        _libraries.append(kernels.register(in_force, release.DEVICE, namespace))
-
-    register("aten")
-    # An operator such as torchvision::nms exists once the package of that name has been imported.
-    for package in {one.operator.partition("::")[0] for one in in_force if "::" in one.operator}:
-        call_after_import(package, partial(register, package))
+    _libraries.append(kernels.put_in_force(reroutes.in_force(), release.DEVICE))
 
 
 def holds_another_torch(folder: str) -> bool:

@@ -45,6 +45,25 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
+def put_in_force(reroutes: Sequence[Reroute], device: str) -> list[Any]:
+    """Returns the list of the new kernels' libraries, which grows as other packages bring operators."""
+    libraries = [register(reroutes, device, "aten")]
+    waiting = {reroute.operator for reroute in reroutes if "::" in reroute.operator}
+    load_library = torch.ops.load_library
+
+    def load_and_reroute(path: Any) -> None:
+        """An operator such as torchvision::nms exists once its package has loaded its library."""
+        load_library(path)
+        for name in [name for name in waiting if overloads(name, device)]:
+            waiting.remove(name)
+            own = [reroute for reroute in reroutes if reroute.operator == name]
+            libraries.append(register(own, device, name.partition("::")[0]))
+
+    if waiting:
+        torch.ops.load_library = load_and_reroute
+    return libraries
+
+
 def register(reroutes: Sequence[Reroute], device: str, namespace: str) -> Any:
     """Returns the library of the new kernels. The first reroute that is meant for a call is used."""
     by_name: dict[str, list[Reroute]] = {}
