@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from itertools import takewhile
 
 from relbot.config.targets import BuildTarget
 from relbot.errors import RelbotError
@@ -236,20 +237,27 @@ class Matrix:
         return replace(build, state="failed", reason=reason, url=url)
 
     def _yanked_torch(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
-        """A new companion must not bring back a torch that was withdrawn."""
+        """Neither a new companion nor another Python may bring back a torch that was withdrawn."""
         ledger = self.history.ledger
-        for tag in reversed(ledger.tags_of(plan.key)):
-            if tag not in ledger.yanked:
-                break
-            try:
-                yanked = self.releases.plan(tag)
-            except RelbotError as fault:
-                return replace(build, state="waiting", reason=fault.message, fault=fault)
-            if yanked and _torch_inputs(yanked) == _torch_inputs(plan):
-                reason = f"It would offer the torch of the yanked {tag} again. Change torch's recipe."
-                url = self.store.release_url(str(tag))
-                return replace(build, state="waiting", reason=reason, url=url, withdrawn=True)
+        for python in sorted({tag.key.python for tag in ledger.yanked}):
+            tags = ledger.tags_of(plan.key.model_copy(update={"python": python}))
+            # A standing release after a yanked one means that a person has ended the fault.
+            for tag in takewhile(ledger.yanked.__contains__, reversed(tags)):
+                try:
+                    has_same_torch = self._would_rebuild(tag, build)
+                except RelbotError as fault:
+                    return replace(build, state="waiting", reason=fault.message, fault=fault)
+                if has_same_torch:
+                    reason = f"It would offer the torch of the yanked {tag} again. Change torch's recipe."
+                    url = self.store.release_url(str(tag))
+                    return replace(build, state="waiting", reason=reason, url=url, withdrawn=True)
         return None
+
+    def _would_rebuild(self, tag: ReleaseTag, build: MatrixRow) -> bool:
+        """Whether this build, made for that release's Python, would have that release's torch."""
+        earlier = self.releases.plan(tag)
+        today = self.planner.draft(replace(build.target, python=tag.key.python), build.choice).plan
+        return earlier is not None and _torch_inputs(earlier) == _torch_inputs(today)
 
     def _too_soon(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
         earlier = self.history.ledger.tags_of(plan.key)

@@ -111,6 +111,22 @@ def test_a_yanked_release_is_not_built_again_and_lends_no_wheel(states, world, p
     assert not any(project.reuse for project in saved_plan("--arch", "gfx906").projects)
 
 
+def test_a_yank_holds_for_a_new_python_until_the_recipe_changes(states, world, plan):
+    FolderStore(world.store).add_tag(plan()[0]["tag"] + "-yanked")
+    world.configure({"python": ["3.12", "3.13"]}, {"arch": "gfx1010", "python": ["3.12", "3.13"]})
+    assert states() == ["published", "waiting", "published", "due"]
+    assert "the torch of the yanked" in plan()[1]["reason"]
+    world.recipe({"id": "mend", "env": {"USE_MINE": "1"}})
+    assert states() == ["due", "due", "published", "due"]
+
+
+def test_a_rebuild_ends_a_yank_for_every_python(states, world, plan, publish):
+    FolderStore(world.store).add_tag(plan()[0]["tag"] + "-yanked")
+    publish("--arch", "gfx906", "--rebuild")
+    world.configure({"python": ["3.12", "3.13"]})
+    assert states() == ["published", "due"]
+
+
 def test_a_published_build_saves_no_plan(states, plan, tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
     plan("--arch", "gfx906", "--out", tmp_path / "again.json")
