@@ -52,9 +52,14 @@ CALLS: dict[Calls, str] = {
 MEASURED = "The release's own test found that the stock kernel fails on this GPU."
 
 
+def refused_in(failure: str) -> str:
+    """The operator whose refusal by a release is the text of this failure. Empty for any other failure."""
+    found = re.search(r"\bRefused: (\S+) is refused by the release ", failure)
+    return found[1] if found else ""
+
+
 def is_refusal(failure: str) -> bool:
-    """Whether a failure's text is that of the error which a release raises for a refused call."""
-    return bool(re.search(r"\bRefused: \S+ is refused by the release ", failure))
+    return bool(refused_in(failure))
 
 
 class Reroute(Record):

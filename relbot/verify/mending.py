@@ -8,7 +8,7 @@ from pathlib import Path
 from relbot import console, process
 from relbot.errors import CheckError
 from relbot.model.operators import SAMPLES, OperatorReport, OperatorResult, is_core, restate
-from relbot.model.reroutes import Reroute, is_refusal
+from relbot.model.reroutes import REMEDIES, Reroute, is_refusal, refused_in
 from relbot.startup.settings import Settings
 from relbot.startup.shipped import siblings
 from relbot.verify.prober import Log
@@ -86,7 +86,9 @@ def _with_state(result: OperatorResult, reroute: Reroute | None) -> OperatorResu
         return result.model_copy(update={"state": "refused"})
     else:
         return result
-    return OperatorResult(name=result.name, dtype=result.dtype, state=state, detail=reroute.describe())
+    return OperatorResult(
+        name=result.name, dtype=result.dtype, state=state, detail=f"It {REMEDIES[reroute.remedy]}."
+    )
 
 
 def _is_avoided(result: OperatorResult, remedy: str | None) -> bool:
@@ -177,12 +179,21 @@ class _Loop:
                 return f"no remedy makes {kind}{result.name} right in {result.dtype}"
         return ""
 
+    def _due(self, failed: Sequence[OperatorResult]) -> list[OperatorResult]:
+        """Those that get their next remedy now. One kernel calls another, and may fail only for that."""
+        unsettled = {siblings.family(result.name) for result in failed}
+        waits_for_core = any(map(reaches_core, failed))
+        due = []
+        for result in failed:
+            others = unsettled - {siblings.family(result.name)}
+            waits = siblings.family(refused_in(result.detail)) in others
+            waits = waits or (waits_for_core and not reaches_core(result))
+            if not (waits and self._trials.remedy(result)):
+                due.append(result)
+        return due or list(failed)
+
     def _try_next(self, failed: Sequence[OperatorResult]) -> None:
-        # Other kernels call the core operators, so a remedy of theirs is judged only once those are right.
-        if any(map(reaches_core, failed)):
-            due = [result for result in failed if reaches_core(result) or not self._trials.remedy(result)]
-        else:
-            due = list(failed)
+        due = self._due(failed)
         self._trials.advance(due)
         given_up = {kernel_of(result) for result in due if self._trials.is_exhausted(result)}
         for result in list(self._results.values()):
@@ -205,11 +216,13 @@ class _Loop:
         for key, result in found.items():
             if not again or key not in self._results or result.state != "passed":
                 self._results[key] = result
-        for result in again:
+        uncompared = {result.key: result for result in report.operators if result.state == "untested"}
+        for result in again:  # one that is not put right here still counts as failed
             remedy = self._trials.remedy(result)
             if result.key in found:
                 self._results[result.key] = found[result.key]
-            elif remedy == "refuse" or _is_avoided(result, remedy):  # otherwise it still counts as failed
-                self._results[result.key] = OperatorResult(
-                    name=result.name, dtype=result.dtype, state="untested"
-                )
+            elif remedy == "cpu" and result.key in uncompared:  # it ran, and the CPU is the reference
+                self._results[result.key] = uncompared[result.key]
+            elif remedy == "refuse" or _is_avoided(result, remedy):
+                gone = OperatorResult(name=result.name, dtype=result.dtype, state="untested")
+                self._results[result.key] = gone

@@ -9,8 +9,12 @@ from relbot.model.reroutes import Remedy, Reroute
 from relbot.startup.shipped import siblings
 
 _HALVES = ("float16", "bfloat16")
-_INEXACT = (*_HALVES, "float32", "float64", "complex32", "complex64", "complex128")
-_EXACT = ("bool", "uint8", "int8", "int16", "int32", "int64")
+# The kernels for the types of one kind are made from the same source. Each kind's narrowest comes first.
+_KINDS = (
+    (*_HALVES, "float32", "float64"),
+    ("complex64", "complex128"),
+    ("bool", "uint8", "int8", "int16", "int32", "int64"),
+)
 _WIDENABLE = (*_HALVES, "float32", "complex64", "uint8", "int8", "int16", "int32")
 
 Kernel = tuple[frozenset[str], str]  # the operators that share it, and its type
@@ -82,7 +86,7 @@ class Trials:
 
 
 def _suspect_types(wrong: str, remedy: Remedy) -> tuple[str, ...]:
-    kind = _INEXACT if wrong in _INEXACT else _EXACT
+    kind = next((kind for kind in _KINDS if wrong in kind), (wrong,))
     if remedy != "wider-type":
         return kind
     # The wider type has just been found right.

@@ -164,6 +164,13 @@ results["stock calls"] = [
     (torch.tensor([7, 9]) % 4).tolist(),
     (torch.tensor([7, 9]) % 2.5).tolist(),
     (torch.tensor([7, 9]) * 2).tolist(),
+    [
+        (str(one.dtype), one.tolist())
+        for one in (2 ** torch.arange(3), 0.5 ** torch.ones(()), 3 ** torch.ones(1).half())
+    ],
+    torch.pow(2, torch.ones(2), out=torch.empty(0)).tolist(),
+    gradient(lambda values: 1**values + 2 ** (0 * values))(torch.ones(2)).tolist(),
+    [torch.isin(number, torch.arange(3), invert=True).item() for number in (2, 1.5)],
     torch.arange(3).tolist(),
     torch.arange(3, dtype=torch.float16).tolist(),
     list(torch.arange(3, device="meta").mul(2).shape),

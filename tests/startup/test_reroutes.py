@@ -27,7 +27,7 @@ REROUTES = [
     Reroute(operator="erf", remedy="refuse", dtypes=["float32"], reason="It is off by one."),
     *(
         Reroute(operator=name, remedy="wider-type", dtypes=["float16"])
-        for name in ("remainder", "mul", "arange")
+        for name in ("remainder", "mul", "arange", "pow", "isin")
     ),
     Reroute(operator="of_another_torch", remedy="cpu"),
 ]

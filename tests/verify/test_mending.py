@@ -38,9 +38,14 @@ class Gate:
             return None
         if remedy in fields.pop("right_by", ()) or (remedy in fields.pop("seems_right_by", ()) and is_part):
             fields = {"state": "passed"}
+        if remedy in self.faults.get(key, {}).get("uncompared_by", ()):
+            fields = {"state": "untested"}
+        callee = self.faults.get(key, {}).get("calls")
+        if any(one.operator == callee and one.remedy == "decomposition" for one in self.reroutes):
+            fields = {"state": "error", "detail": REFUSAL.replace(" it ", f" {callee} ")}
         if remedy == "refuse":
             fields = {"state": "error", "detail": REFUSAL}
-        fields.pop("seems_right_by", None)
+        fields = {field: value for field, value in fields.items() if field in OperatorResult.model_fields}
         return OperatorResult(name=name, dtype=dtype, **{"cases": ("speech/a",), **fields})
 
 
@@ -103,6 +108,19 @@ def test_what_cannot_be_mended_blocks_the_release(mend, faults, reason):
     mended, _, _ = mend(faults)
     assert reason in mended.blocked
     assert any(result.blocks for result in mended.report.operators)
+
+
+def test_a_remedy_is_not_blamed_for_the_passing_refusal_of_an_operator_that_it_calls(mend):
+    caller = {"calls": "bitwise_not", "right_by": ["wider-type", "cpu"]}
+    mended, _, _ = mend({"multinomial float32": caller, "bitwise_not bool": {"right_by": ["cpu"]}})
+    remedies = {one.operator: one.remedy for one in mended.reroutes}
+    assert remedies == {"bitwise_not": "cpu", "multinomial": "wider-type"}
+
+
+def test_only_the_cpu_is_trusted_without_a_comparison(mend):
+    mended, states, _ = mend({"erf float32": {"uncompared_by": ["wider-type", "decomposition", "cpu"]}})
+    assert ([one.remedy for one in mended.reroutes], mended.blocked) == (["cpu"], "")
+    assert states == {"erf float32": "untested"}
 
 
 def test_an_error_stays_if_only_a_sample_meets_it_or_nothing_helps(mend):

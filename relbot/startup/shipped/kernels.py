@@ -31,7 +31,14 @@ _COMPOSITES = (
 _REPEATING = ("without-miopen", "plain-attention", "contiguous", "cpu")
 _FOR_SPARSE = ("cpu", "refuse")
 _PLAIN_KEYS = ("CPU", "CUDA", "Meta")
-_NUMBERS = frozenset([bool, int, float, complex])
+_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+# Their stock kernels call these with the number wrapped on the GPU, which torch cannot hand to Python.
+_WRAPPING_ON_THE_DEVICE = {
+    "aten::pow.Scalar": "aten::pow.Tensor_Tensor",
+    "aten::pow.Scalar_out": "aten::pow.Tensor_Tensor_out",
+    "aten::isin.Scalar_Tensor": "aten::isin.Tensor_Tensor",
+    "aten::isin.Scalar_Tensor_out": "aten::isin.Tensor_Tensor_out",
+}
 _TENSOR_TYPES = ("Tensor", "Optional[Tensor]")
 
 _Path = tuple[list[Reroute], Callable[..., Any]]  # those that may apply, and the stock kernel
@@ -204,12 +211,20 @@ class _Kernel:
         # Unlike `redispatch`, a call of a kernel by its key takes numbers for tensors.
         candidates = [key, *_COMPOSITES] if key.name in _PLAIN_KEYS else [key]
         stock_key = next((one for one in candidates if _has_kernel(self._overload, one)), None)
-        if stock_key is None:
+        if key == self._dense and self._overload in _WRAPPING_ON_THE_DEVICE:
+            stock = partial(_with_number_as_tensor, find(_WRAPPING_ON_THE_DEVICE[self._overload]))
+        elif stock_key is None:
             stock = partial(self._operator.redispatch, below)
         else:
             stock = partial(self._operator._op_dk, stock_key)
         self._paths[keys.raw_repr()] = reroutes, stock
         return reroutes, stock
+
+
+def _with_number_as_tensor(operator: Any, number: Any, tensor: Any, **kwargs: Any) -> Any:
+    with _C._AutoDispatchBelowADInplaceOrView(), _C._DisableAutocast():
+        first = torch.full((), number, dtype=_NUMBERS.get(type(number)), device=tensor.device)
+        return operator(first.to(torch.result_type(number, tensor)), tensor, **kwargs)
 
 
 def _keys_of_result(call: Call) -> Any:
