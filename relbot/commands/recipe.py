@@ -104,7 +104,10 @@ def _target(args: argparse.Namespace, repository: loading.Repository, recipes: R
     )
     target = select(configured, wanted, recipes)[0]
     if target.rocm == spelling.LATEST and (recommended := recipes.recommended(archs)):
-        target = replace(target, rocm=recommended.rocm)
+        has_nightlies = routes.named(target.route).has_nightlies
+        target = replace(
+            target, rocm=recommended.rocm if has_nightlies else spelling.series(recommended.rocm)
+        )
         console.warn(
             f"The latest ROCm cannot be looked up offline; this is for {target.rocm}. --rocm names another."
         )

@@ -15,7 +15,7 @@ class BuildTarget:
     python: str
     rocm: str | None  # as asked for: a series, an exact version or latest; None without ROCm
     route: str  # see relbot.rocm.routes
-    settings: Target
+    settings: Target  # its keys, with those that the recommendation gave it
     by_default: bool = False  # it says nothing about ROCm, and so has the recipe's recommendation
 
     @property

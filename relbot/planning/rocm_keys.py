@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from packaging.version import Version
+
 from relbot.config.schema import CONTAINER, Target
 from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
@@ -37,12 +39,13 @@ def settle(archs: tuple[str, ...], python: str, settings: Target, recipes: Recip
         _check_without_rocm(archs, settings)
         return BuildTarget(archs, python, None, routes.WITHOUT_ROCM.name, settings)
     by_default = settings.toolchain is None and not _written(settings)
-    keys = _with_recommendation(settings, archs, recipes) if by_default else settings
+    if by_default:
+        settings = _with_recommendation(settings, archs, recipes)
     try:
-        route = routes.chosen_by(keys.toolchain, keys.runtime)
+        route = routes.chosen_by(settings.toolchain, settings.runtime)
     except UsageError as problem:
         raise TargetKeyError("toolchain", problem.message, problem.remedy) from None
-    rocm = keys.rocm or _default_version(route, archs, recipes)
+    rocm = settings.rocm or _default_version(route, archs, recipes)
     target = BuildTarget(archs, python, rocm, route.name, settings, by_default)
     _check(target, route)
     return target
@@ -52,8 +55,8 @@ def with_version(target: BuildTarget, rocm: str, recipes: Recipes) -> BuildTarge
     """The target as `--rocm` changes it. Asking for a series keeps the exact version that it has in it."""
     if f"{target.rocm}.".startswith(f"{rocm}."):
         return target
-    if target.by_default and (rocm == LATEST or series(rocm) != target.rocm_series):
-        settings = target.settings.model_copy(update=_keys_for_version(rocm))
+    if target.by_default and _is_out_of_reach(target, rocm):
+        settings = _as_typed(target).model_copy(update=_keys_for_version(rocm))
         return settle(target.archs, target.python, settings, recipes)
     moved = replace(target, rocm=rocm)
     _check(moved, routes.named(moved.route))
@@ -64,11 +67,32 @@ def with_route(
     target: BuildTarget, toolchain: str | None, runtime: str | None, recipes: Recipes
 ) -> BuildTarget:
     """The target as `--toolchain` and `--runtime` change it. It loses the keys of another kind of ROCm."""
-    toolchain = toolchain or target.settings.toolchain
-    keys: dict[str, object] = {"toolchain": toolchain, "runtime": runtime or target.settings.runtime}
+    typed = _as_typed(target)
+    toolchain = toolchain or typed.toolchain
+    keys: dict[str, object] = {"toolchain": toolchain, "runtime": runtime or typed.runtime}
     if routes.chosen_by(toolchain, runtime).toolchain != routes.named(target.route).toolchain:
         keys |= {"rocm": None, "rocm_path": None, "kernels": None, "runtime": runtime}
-    return settle(target.archs, target.python, target.settings.model_copy(update=keys), recipes)
+    return settle(target.archs, target.python, typed.model_copy(update=keys), recipes)
+
+
+def _as_typed(target: BuildTarget) -> Target:
+    """The target's keys without those that the recommendation gave it."""
+    if not target.by_default:
+        return target.settings
+    return target.settings.model_copy(update={"toolchain": None, "rocm": None, "runtime": None})
+
+
+def _is_out_of_reach(target: BuildTarget, rocm: str) -> bool:
+    """Whether this version cannot come by the target's recommended route.
+
+    `latest` and every version that it may turn out to be stay on one route, since a run is given the latter.
+    """
+    route = routes.named(target.route)
+    if is_nightly(rocm):
+        return not route.has_nightlies
+    if rocm == LATEST or route.uses_runners_rocm:
+        return False
+    return Version(series(rocm)) < Version(str(target.rocm_series))
 
 
 def _keys_for_version(rocm: str) -> dict[str, str]:
@@ -82,7 +106,10 @@ def _with_recommendation(settings: Target, archs: tuple[str, ...], recipes: Reci
     recommended = recipes.recommended(archs)
     if recommended is None:
         return settings
-    return settings.model_copy(update=recommended.model_dump(exclude={"advice"}, exclude_defaults=True))
+    keys = recommended.model_dump(exclude={"advice"}, exclude_defaults=True)
+    if settings.os not in routes.chosen_by(recommended.toolchain, recommended.runtime).systems:
+        keys.pop("runtime", None)  # the same ROCm, which downloaders then bring themselves
+    return settings.model_copy(update=keys)
 
 
 def _default_version(route: Route, archs: tuple[str, ...], recipes: Recipes) -> str:
@@ -108,7 +135,7 @@ def _check(target: BuildTarget, route: Route) -> None:
         raise TargetKeyError(
             "runtime" if settings.runtime else "os",
             f"relbot cannot deliver {route.description} on {settings.os.capitalize()}, for {target.arch}.",
-            "Write `toolchain: pip` with no `runtime`, or build for Linux.",
+            "Remove `runtime`, or build for Linux.",
         )
     if target.rocm and is_nightly(target.rocm) and not route.has_nightlies:
         nightlies = routes.for_nightlies()

@@ -84,13 +84,15 @@ def select(configured: Sequence[BuildTarget], wanted: TargetFilter, recipes: Rec
         targets = [_unlisted(archs, wanted, configured, recipes)]
     if wanted.toolchain or wanted.runtime:
         targets = _on_route(targets, wanted, recipes)
+    version = re.search(r"\d+\.\d+(\.\d+)?", wanted.torch or "")
+    torch = Version(version[0]) if version else None
     if wanted.rocm:
-        targets = _with_rocm(targets, wanted.rocm, wanted.python, recipes)
+        targets = _with_rocm(targets, wanted.rocm, wanted.python, torch, recipes)
     if wanted.python:
         targets = _those(targets, lambda target: target.python == wanted.python) or targets
         targets = [replace(target, python=wanted.python) for target in targets]
-    if version := re.search(r"\d+\.\d+(\.\d+)?", wanted.torch or ""):
-        targets = _for_torch(targets, Version(version[0]))
+    if torch:
+        targets = _for_torch(targets, torch)
     distinct: dict[object, BuildTarget] = {}
     for target in targets:
         distinct.setdefault(target.identity, target)
@@ -125,7 +127,10 @@ def _runners_keys(labels: Sequence[str], configured: Sequence[BuildTarget]) -> d
 
 
 def _on_route(targets: Sequence[BuildTarget], wanted: TargetFilter, recipes: Recipes) -> list[BuildTarget]:
-    """Those that have the wanted `toolchain` and `runtime`. If none has, each is given them."""
+    """Those that have the wanted `toolchain` and `runtime`. If none has, each is given them.
+
+    A target that says nothing about ROCm is always given them, so that `--rocm` cannot take them away.
+    """
 
     def fits(target: BuildTarget) -> bool:
         route = routes.named(target.route)
@@ -134,20 +139,27 @@ def _on_route(targets: Sequence[BuildTarget], wanted: TargetFilter, recipes: Rec
             wanted.toolchain in (None, toolchain) and wanted.runtime in (None, route.runtime)
         )
 
-    return _those(targets, fits) or [
-        rocm_keys.with_route(target, wanted.toolchain, wanted.runtime, recipes) for target in targets
+    return [
+        target
+        if fits(target) and not target.by_default
+        else rocm_keys.with_route(target, wanted.toolchain, wanted.runtime, recipes)
+        for target in _those(targets, fits) or targets
     ]
 
 
 def _with_rocm(
-    targets: Sequence[BuildTarget], rocm: str, python: str | None, recipes: Recipes
+    targets: Sequence[BuildTarget], rocm: str, python: str | None, torch: Version | None, recipes: Recipes
 ) -> list[BuildTarget]:
     """Those that are nearest to this ROCm, moved to it. Targets without ROCm count only if all are."""
     with_rocm = [target for target in targets if target.rocm]
     pool = _those(with_rocm, lambda target: target.python == python) or with_rocm
+    named = _those(pool, lambda target: _same_series(target.rocm, rocm))
+    latest = _those(pool, lambda target: target.rocm == LATEST)
     nearest = (
-        _those(pool, lambda target: _same_series(target.rocm, rocm))
-        or _those(pool, lambda target: target.rocm == LATEST)
+        _admitting(named, torch)
+        or _admitting(latest, torch)  # a watch gives its run the version that `latest` came to
+        or named
+        or latest
         or _those(with_rocm, lambda target: _same_series(target.rocm, rocm))
         or pool
     )
@@ -156,11 +168,15 @@ def _with_rocm(
 
 def _for_torch(targets: Sequence[BuildTarget], torch: Version) -> list[BuildTarget]:
     """Those that admit this version, if any does. Of two that differ only in `torch:`, the one held to it."""
-    admitting = _those(targets, lambda target: target.admits(torch)) or list(targets)
+    admitting = _admitting(targets, torch) or list(targets)
     best: dict[object, BuildTarget] = {}
     for target in sorted(admitting, key=lambda target: not target.settings.torch):
         best.setdefault((target.archs, target.python, target.rocm_series, target.settings.os), target)
     return [target for target in admitting if target in best.values()]
+
+
+def _admitting(targets: Sequence[BuildTarget], torch: Version | None) -> list[BuildTarget]:
+    return _those(targets, lambda target: torch is None or target.admits(torch))
 
 
 def _those(targets: Sequence[BuildTarget], fits: Callable[[BuildTarget], bool]) -> list[BuildTarget]:

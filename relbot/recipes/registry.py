@@ -50,7 +50,7 @@ class Recipes:
                 if toolchain in (None, recommendation.toolchain)
             ]
             found += nearest_first[:1]
-        return max(found, key=lambda each: (each.toolchain == "system", Version(each.rocm)), default=None)
+        return max(found, key=lambda each: (each.toolchain != "pip", Version(each.rocm)), default=None)
 
     def extra(self, name: str) -> Extra:
         if name not in self._library.extras:

@@ -7,8 +7,6 @@ from pathlib import Path
 from relbot import console, disk
 from relbot.config.loading import Repository
 from relbot.errors import UsageError
-from relbot.planning.targets import configured_targets
-from relbot.recipes.registry import Recipes
 from relbot.workflows.render import SIGNATURE, render_workflows
 
 
@@ -26,8 +24,6 @@ class Change:
 
 def workflow_changes(repository: Repository) -> list[Change]:
     """The generated files that are missing or differ."""
-    # A mistake in a target changes no workflow, but now is when the maintainer is looking.
-    configured_targets(repository, Recipes(repository.data))
     rendered = render_workflows(repository)
     changes = [Change(name, _read(repository.root, name), text) for name, text in rendered.items()]
     return [change for change in changes if change.old != change.new]

@@ -18,6 +18,8 @@ from relbot.datafiles import BUNDLED
 from relbot.errors import UsageError
 from relbot.model import workflow_names
 from relbot.model.names import BUILD_WORKFLOW, WATCH_WORKFLOW
+from relbot.planning.targets import configured_targets
+from relbot.recipes.registry import Recipes
 from relbot.workflows import schedule, source, templates
 from relbot.yamlfile import Location
 
@@ -36,6 +38,7 @@ T = TypeVar("T")
 def render_workflows(repository: Repository) -> dict[Path, str]:
     """The text of each generated file, by its path in the repository."""
     config = repository.config
+    targets = configured_targets(repository, Recipes(repository.data))
     _checked(repository, ("watch", "schedule"), lambda: schedule.check(config.watch.schedule))
     requirement = pinned_source(repository)
     # relbot's own repository has the lock already. The copy's name keeps Dependabot from editing it.
@@ -48,9 +51,9 @@ def render_workflows(repository: Repository) -> dict[Path, str]:
         "uv_version": locked_uv(),
         "pythons": PYTHONS,
         "schedule": config.watch.schedule,
-        "containers": any(target.in_container for target in config.targets),
+        "containers": any(target.in_container for target in targets),
         "in_container": containers,
-        "windows": any(target.os == "windows" for target in config.targets),
+        "windows": any(target.settings.os == "windows" for target in targets),
         "pages": config.publish.pages,
         "private_index": config.publish.private_index is not None,
         "hosted_runner": HOSTED_RUNNER,

@@ -96,3 +96,48 @@ def test_a_card_with_two_chips_is_a_question(relbot, world, card, chips):
     outcome = relbot("plan", "--store", world.store, "--arch", card, "--python", "3.12")
     assert outcome.code == 2
     assert all(chip in outcome.err for chip in chips), outcome.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("gfx1010 --toolchain pip --rocm 10.1", ("pip", "sdk", "10.1")),
+        ("gfx1010 --runtime system --rocm 10.3", ("system", "system", "10.3")),
+        ("gfx1010 --rocm 10.3", ("pip", "sdk", "10.3")),
+        ("gfx1010 --rocm 7.2", ("system", "system", "7.2")),
+        ("gfx906 --toolchain pip --rocm latest", ("pip", "sdk", NIGHTLY)),
+        ("gfx906 --toolchain system --rocm latest", ("system", "system", "10.3")),
+        ("gfx803 --rocm 7.2", ("system", "wheel", "7.2")),
+        ("gfx803 --os windows", ("system", "system", "6.4")),
+    ],
+)
+def test_options_choose_the_route_of_a_card_that_the_config_lacks(relbot, world, flags, expected):
+    world.configure({"arch": "cpu"})
+    shown = relbot("recipe", "--json", "--arch", *flags.split()).json
+    assert (shown["toolchain"], shown["runtime"], shown["rocm"]) == expected
+
+
+@pytest.mark.parametrize("newest", [STABLE, "10.3.0"])
+def test_the_version_that_latest_comes_to_gives_the_same_build(world, saved_plan, newest):
+    world.amd.release("10.3.0", "gfx1010" if newest == "10.3.0" else "gfx1030")
+    world.configure(targets=[BARE | {"arch": "gfx1010"}])
+    latest = saved_plan("--rocm", "latest")
+    assert (latest.toolchain.route, latest.toolchain.rocm) == ("sdk", newest)
+    assert saved_plan("--rocm", newest).tag == latest.tag
+
+
+def test_a_run_finds_the_latest_target_beside_one_that_is_held_to_another_torch(world, plan, saved_plan):
+    sdk = {"arch": "gfx1010", "toolchain": "pip"}
+    world.configure(sdk | {"rocm": STABLE, "torch": "2.8"}, sdk | {"rocm": "latest", "env": {"MINE": "new"}})
+    wanted = plan()[0]["tag"]
+    assert str(saved_plan("--torch", "2.16.0", "--rocm", STABLE).tag) == wanted
+
+
+def test_a_recommended_container_is_entered_by_a_target_that_says_nothing(relbot, world):
+    (world.root / "recipes").mkdir()
+    recipe = "amends: gfx1030\nrecommended: {toolchain: container, rocm: 7.2.1}\n"
+    (world.root / "recipes/mine.yml").write_text(recipe)
+    world.configure(targets=[BARE | {"arch": "gfx1030"}])
+    assert relbot("recipe", "--json").json["toolchain"] == "container"
+    assert relbot("generate").code == 0
+    assert "    container:" in (world.root / ".github/workflows/relbot-build.yml").read_text()

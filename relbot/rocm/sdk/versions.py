@@ -64,7 +64,7 @@ def name_a_nightly(target: BuildTarget, sources: Sources) -> str:
 def keys_for(target: BuildTarget, version: Version) -> str:
     """What moves the target to this version. In a target with no `toolchain`, `rocm` alone would not."""
     rocm = f'`rocm: "{version}"`'
-    return rocm if target.settings.toolchain else f"`toolchain: pip` and {rocm}"
+    return f"`toolchain: pip` and {rocm}" if target.by_default else rocm
 
 
 def _nightly_index(target: BuildTarget, asked: str, sources: Sources, copy: Runtime | None) -> str:
