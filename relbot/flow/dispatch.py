@@ -14,6 +14,7 @@ from relbot.planning import schedule
 from relbot.planning.inputs import workflow_inputs
 from relbot.planning.matrix import Matrix, MatrixRow
 from relbot.planning.planner import Planner
+from relbot.planning.targets import has_rocm_beyond_amds
 from relbot.readiness import checkout, hosting, toolchains
 from relbot.readiness.findings import SetupFinding
 from relbot.rocm import routes
@@ -115,7 +116,7 @@ def _refuse_if_hopeless(target: BuildTarget, planner: Planner, *, planned: bool)
         raise UsageError(f"Nothing was started. {lacking.cause}", lacking.fix)
     # Only a target of the config vouches for a runner's ROCm that is not AMD's.
     vouched = any(
-        routes.named(other.route).uses_runners_rocm and other.rocm_series == target.rocm_series
+        other.rocm_series == target.rocm_series and has_rocm_beyond_amds(other, planner.recipes)
         for other in planner.configured
     )
     if lacking.stops_build == "likely" and not vouched:

@@ -99,31 +99,63 @@ def select(configured: Sequence[BuildTarget], wanted: TargetFilter, recipes: Rec
     return list(distinct.values())
 
 
+def default_system(configured: Sequence[BuildTarget]) -> OperatingSystem:
+    """The system of a GPU that the config lacks. The targets decide, or without any this machine."""
+    systems = {target.settings.os for target in configured} or {host.SYSTEM}
+    return "linux" if "linux" in systems else "windows"
+
+
+def has_rocm_beyond_amds(target: BuildTarget, recipes: Recipes) -> bool:
+    """Whether the target shows that its runner's ROCm is not AMD's, and so may have more cards."""
+    route = routes.named(target.route)
+    if not route.uses_runners_rocm:
+        return False
+    lacking = route.shortfall(target, recipes)
+    return lacking.stops_build == "likely" if lacking else route.ships_rocm
+
+
 def _unlisted(
     archs: tuple[str, ...], wanted: TargetFilter, configured: Sequence[BuildTarget], recipes: Recipes
 ) -> BuildTarget:
     """The target of GPUs that the config lacks."""
     if not wanted.python:
-        raise UsageError(f"The config has no target for {','.join(archs)}.", "Add --python, such as 3.12.")
-    # With a config the runners decide, and not the machine from which a build is dispatched.
-    systems = {target.settings.os for target in configured} or {host.SYSTEM}
-    system = wanted.os or ("linux" if "linux" in systems else "windows")
+        remedy = "Add --python, such as 3.12."
+        if shared := next((target for target in configured if set(archs) < set(target.archs)), None):
+            remedy = (
+                f"For the wheel that it shares, write --arch {shared.arch}. For one of its own, add --python."
+            )
+        raise UsageError(f"The config has no target for {','.join(archs)}.", remedy)
+    lender = _owner_of_runner(wanted, configured)
+    system = wanted.os or default_system([lender] if lender else configured)
     settings = Target(arch=archs, python=(wanted.python,), os=system)
-    if wanted.runs_on and recipes.recommended(archs):
-        settings = settings.model_copy(update=_runners_keys(wanted.runs_on, configured))
-    return rocm_keys.settle(archs, wanted.python, settings, recipes)
+    target = rocm_keys.settle(archs, wanted.python, settings, recipes)
+    return _on_runner_of(lender, target, settings, recipes) if lender and target.rocm else target
 
 
-def _runners_keys(labels: Sequence[str], configured: Sequence[BuildTarget]) -> dict[str, object]:
-    """The keys that say what the runner with these labels has: its image, and any ROCm of its own."""
-    asked = set(map(str.lower, labels))
+def _owner_of_runner(wanted: TargetFilter, configured: Sequence[BuildTarget]) -> BuildTarget | None:
+    """The first target for a GPU that runs on the wanted labels."""
+    asked = set(map(str.lower, wanted.runs_on))
+    if not asked:
+        return None
     for target in configured:
-        if target.rocm and asked <= set(map(str.lower, target.runs_on)):
-            if not routes.named(target.route).uses_runners_rocm:
-                return {"image": target.settings.image}
-            keys = target.settings.model_dump(include={"toolchain", "rocm_path", "image"})
-            return keys | {"rocm": target.rocm, "runtime": routes.named(target.route).runtime}
-    return {}
+        has_labels = asked <= set(map(str.lower, target.runs_on))
+        if target.rocm and has_labels and wanted.os in (None, target.settings.os):
+            return target
+    return None
+
+
+def _on_runner_of(lender: BuildTarget, target: BuildTarget, typed: Target, recipes: Recipes) -> BuildTarget:
+    """Gives the target the lender's image and own ROCm, unless that ROCm is known to lack the card."""
+    route = routes.named(lender.route)
+    keys: dict[str, object] = {"image": lender.settings.image}
+    if route.uses_runners_rocm:
+        keys |= lender.settings.model_dump(include={"toolchain", "rocm_path"})
+        keys |= {"rocm": lender.rocm, "runtime": route.runtime}
+    borrowed = rocm_keys.settle(target.archs, target.python, typed.model_copy(update=keys), recipes)
+    lacking = routes.named(borrowed.route).shortfall(borrowed, recipes)
+    if lacking and lacking.stops_build != "no" and not has_rocm_beyond_amds(lender, recipes):
+        return target
+    return borrowed
 
 
 def _on_route(targets: Sequence[BuildTarget], wanted: TargetFilter, recipes: Recipes) -> list[BuildTarget]:

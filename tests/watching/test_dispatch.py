@@ -3,7 +3,7 @@ import pytest
 from relbot.model.plan import Plan
 from relbot.model.workflow_names import PREFLIGHT_COMMAND
 from relbot.workflows import following
-from tests.support.sdk import NIGHTLY
+from tests.support.sdk import NIGHTLY, STABLE
 from tests.watching.conftest import COMPILE_LOG
 
 BUILD = ("dispatch", "--arch", "gfx906", "--python", "3.12")
@@ -62,6 +62,8 @@ def test_a_repository_for_another_card_builds_this_one_on_its_recommended_sdk(re
     ("target", "upstream", "flags"),
     [
         ({"arch": "gfx1010"}, {}, ("--rocm", "7.2")),
+        ({"arch": "gfx1010"}, {}, ("--rocm", "latest")),
+        ({"arch": "gfx1030", "rocm": "7.2"}, {}, ("--rocm", "7.2")),
         ({"toolchain": "container", "rocm": "7.2.1"}, {}, ()),
         ({"toolchain": "pip", "rocm": "10.1"}, {}, ()),
         ({"toolchain": "pip", "rocm": "10.1"}, {"torch": "/gone"}, ()),
@@ -115,15 +117,37 @@ def test_a_card_that_no_runner_has_is_built_on_another_and_not_tested(relbot, hu
     )
 
 
-def test_a_borrowed_runner_without_a_rocm_fetches_the_one_that_has_the_card(relbot, hub, world, tmp_path):
-    world.configure({"arch": "gfx1010"})
-    relbot("dispatch", "--arch", "gfx900", "--python", "3.12", "--runs-on", "gfx1010", "--untested")
+@pytest.mark.parametrize(
+    ("lender", "route", "rocm"),
+    [
+        ({"arch": "gfx1010"}, "sdk", NIGHTLY),
+        ({"arch": "gfx1030", "rocm": "7.2"}, "sdk", NIGHTLY),
+        ({"arch": "gfx1030", "rocm": "7.2.1", "toolchain": "container"}, "sdk", NIGHTLY),
+        ({"arch": "gfx906", "rocm": "7.2"}, "system", "7.2"),  # which cannot be AMD's
+        ({"arch": "gfx803"}, "packed", "6.4"),
+    ],
+)
+def test_a_borrowed_runner_gets_a_rocm_that_has_the_card(relbot, hub, world, tmp_path, lender, route, rocm):
+    world.configure(lender)
+    relbot("dispatch", "--arch", "gfx900", "--python", "3.12", "--runs-on", lender["arch"], "--untested")
     inputs = hub.dispatches[0].inputs
     given = [f"--{name}={inputs[name]}" for name in ("arch", "python", "torch", "rocm", "os", "runs-on")]
     relbot("plan", *given, "--untested", "--out", tmp_path / "plan.json")
     plan = Plan.load(tmp_path / "plan.json")
-    assert (plan.toolchain.route, plan.toolchain.rocm, plan.gpu_test) == ("sdk", NIGHTLY, False)
+    assert (plan.toolchain.route, plan.toolchain.rocm, plan.gpu_test) == (route, rocm, False)
     assert str(plan.tag) == inputs["tag"]
+
+
+def test_a_borrowed_windows_runner_builds_for_windows(relbot, hub, world):
+    world.amd.release(STABLE, "gfx1150", platform="win_amd64")
+    world.configure({}, {"arch": "gfx1151", "os": "windows"})
+    relbot("dispatch", "--arch", "gfx1150", "--python", "3.12", "--runs-on", "gfx1151", "--untested")
+    assert hub.dispatches[0].inputs["os"] == "windows"
+
+
+def test_one_gpu_of_a_shared_wheel_is_told_how_to_name_it(relbot, world):
+    world.configure({"arch": ["gfx906", "gfx1010"]})
+    assert "--arch gfx1010,gfx906" in relbot("dispatch", "--arch", "gfx906").err
 
 
 def test_a_trial_runs_on_its_branch_and_counts_as_no_build(relbot, hub, runner):
