@@ -34,17 +34,21 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _targets(configured: list[BuildTarget], archs: list[str] | None, recipes: Recipes) -> list[BuildTarget]:
-    """The Linux targets of those GPUs, or the defaults for one that the config lacks."""
+    """The Linux targets of those GPUs, or all of them if one runner serves them."""
     linux = [target for target in configured if target.settings.os == "linux"]
     if not linux:
         raise UsageError("The script is for Linux, and no target is.", "Set a Windows runner up by hand.")
     if archs:
-        return [
-            target
-            for arch in archs
-            for target in [each for each in linux if each.archs == recipes.archs([arch])]
-            or select([], TargetFilter(arch, linux[0].python, os="linux"), recipes)
-        ]
+        return [target for arch in archs for target in _targets_of(recipes.archs([arch]), linux, recipes)]
     if len({target.runs_on for target in linux}) > 1:
         raise UsageError("The config's targets need several runners.", "Name this machine's GPU with --arch.")
     return linux
+
+
+def _targets_of(archs: tuple[str, ...], linux: list[BuildTarget], recipes: Recipes) -> list[BuildTarget]:
+    """The targets for just these GPUs, else those whose wheel they share, else the defaults."""
+    return (
+        [target for target in linux if target.archs == archs]
+        or [target for target in linux if set(archs) < set(target.archs)]
+        or select([], TargetFilter(",".join(archs), linux[0].python, os="linux"), recipes)
+    )

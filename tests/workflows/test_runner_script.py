@@ -64,6 +64,14 @@ def test_the_labels_are_those_that_the_builds_ask_for(relbot, root, arguments, l
     assert (relbot(*RUNNER).code, relbot(*RUNNER, *arguments, "--labels", "$(reboot)").code) == (2, 2)
 
 
+@pytest.mark.parametrize("arguments", [["--arch", "gfx906"], ["--arch", "gfx906", "--arch", "gfx1010"]])
+def test_a_gpu_that_shares_a_wheel_gets_the_runner_of_that_target(relbot, root, arguments):
+    shared = "{arch: [gfx906, gfx1010], python: 3.12, image: 'debian:13'}"
+    configure(root, f"targets: [{shared}]\nrelbot-source: {SOURCE}\n")
+    settings = settings_of(relbot(*RUNNER, *arguments).out)
+    assert (settings["labels"], "docker.io" in settings["packages"]) == ("gfx1010,gfx906", True)
+
+
 class Registry(SimpleHTTPRequestHandler):
     """Serves a folder, and takes a POST for a registration."""
 
