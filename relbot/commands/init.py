@@ -15,7 +15,7 @@ from relbot.errors import UsageError
 from relbot.flow.readme import find_readme, with_markers
 from relbot.model import spelling
 from relbot.planning.rocm_keys import new_target
-from relbot.planning.targets import configured_targets
+from relbot.planning.targets import configured_targets, default_system
 from relbot.readiness import checkout, toolchains
 from relbot.recipes.registry import Recipes
 from relbot.workflows import scaffold, source
@@ -55,7 +55,7 @@ def _set_up(args: argparse.Namespace, root: Path) -> None:
         raise UsageError("A new config needs a Python version.", "Add --python, such as --python 3.12.")
     recipes = Recipes(DataFiles(root))
     targets = [
-        new_target(recipes, archs, list(dict.fromkeys(args.python)), args.rocm)
+        new_target(recipes, archs, list(dict.fromkeys(args.python)), args.rocm, "linux")
         for archs in _chosen_archs(args, recipes)
     ]
     origin = Origin() if source.is_relbot(root) else find_origin()
@@ -72,9 +72,10 @@ def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
     recipes = Recipes(repository.data)
     before = configured_targets(repository, recipes)
     pythons = list(dict.fromkeys(args.python or (target.python for target in before)))
+    system = default_system(before)
     new_targets, existing = [], []
     for archs in _chosen_archs(args, recipes):
-        wanted = new_target(recipes, archs, pythons, args.rocm)
+        wanted = new_target(recipes, archs, pythons, args.rocm, system)
         built = _pythons_built(before, wanted, any_rocm=not args.rocm)
         if args.python:
             built = [python for python in pythons if python in built]
@@ -83,7 +84,7 @@ def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
         missing = [python for python in pythons if python not in built]
         # Without --python the maintainer asks for the GPU, whichever Pythons its target has.
         if missing and (args.python or not built):
-            new_targets.append(new_target(recipes, archs, missing, args.rocm))
+            new_targets.append(new_target(recipes, archs, missing, args.rocm, system))
     already = f"{repository.document.path} already has a target for {', and for '.join(existing)}."
     if not new_targets:
         raise UsageError(
@@ -147,6 +148,6 @@ def _advise(targets: Sequence[BuildTarget], recipes: Recipes, origin: Origin, *,
             console.log(f"You may not need your own wheel for {gpu.arch}. {gpu.official_wheel}")
     wheel_too = " (the wheel too, even if .gitignore says otherwise)" if origin.wheel else ""
     console.log(f"Next:\n  Commit these files{wheel_too} and push them to the default branch.")
-    for arch in dict.fromkeys(target.arch for target in targets):
+    for arch in dict.fromkeys(target.arch for target in targets if target.settings.os == "linux"):
         console.log(f"  relbot runner --arch {arch} > runner.sh    then run that as root on the GPU machine")
     console.log("  relbot check --fix")

@@ -9,6 +9,7 @@ from relbot.config.schema import CONTAINER, Target
 from relbot.config.targets import BuildTarget
 from relbot.errors import UsageError
 from relbot.model import migrations
+from relbot.model.names import OperatingSystem
 from relbot.model.spelling import LATEST, is_nightly, series
 from relbot.recipes.registry import Recipes
 from relbot.rocm import routes
@@ -25,9 +26,15 @@ class TargetKeyError(UsageError):
         self.key = key
 
 
-def new_target(recipes: Recipes, archs: tuple[str, ...], pythons: Sequence[str], rocm: str | None) -> Target:
+def new_target(
+    recipes: Recipes,
+    archs: tuple[str, ...],
+    pythons: Sequence[str],
+    rocm: str | None,
+    system: OperatingSystem,
+) -> Target:
     """What `init` writes: the recipes' recommendation, or the keys for a `rocm` that was asked for."""
-    target = Target(arch=archs, python=tuple(pythons))
+    target = Target(arch=archs, python=tuple(pythons), os=system)
     if rocm and recipes.recommended(archs):
         return target.model_copy(update=_keys_for_version(rocm))
     return _with_recommendation(target, archs, recipes)

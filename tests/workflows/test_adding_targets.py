@@ -95,6 +95,14 @@ def test_only_what_the_config_lacks_is_added(relbot, root):
     json.loads((root / ".github/relbot.yml").read_text())
 
 
+def test_a_repository_for_windows_gets_its_second_card_for_windows(relbot, root):
+    configure(root, "targets:\n  - {arch: gfx1151, python: 3.12, os: windows}\n")
+    assert relbot("init", "--arch", "gfx1151").code == 2
+    outcome = relbot("init", "--arch", "gfx1150")
+    assert (outcome.code, "runner.sh" in outcome.err) == (0, False)
+    assert [target.os for target in loading.load().config.targets] == ["windows", "windows"]
+
+
 def test_another_rocm_is_another_target(relbot, root):
     configure(root, "targets:\n  - {arch: gfx1030, python: 3.12, rocm: 7.2.4}\n")
     assert relbot("init", "--arch", "gfx1030", "--rocm", "7.2").code == 2
