@@ -18,6 +18,7 @@ from relbot.reporting import evidence, watch_notices
 from relbot.reporting.attempts import with_config
 from relbot.reporting.evidence import Evidence
 from relbot.reporting.failures import FailureLog, close_passed, local_run_name
+from relbot.reporting.gate_notices import gate_notices
 from relbot.reporting.issue_text import Attempt
 from relbot.reporting.issues import IssueWriter
 from relbot.reporting.notices import Noticeboard
@@ -43,6 +44,7 @@ def report(repository: Repository, store: Store, options: ReportOptions) -> Issu
     if release := ledger.passed(tag):
         close_passed(writer, ledger)
         _tell_of_later_failure(writer, release, options)
+        Noticeboard(writer).tell(gate_notices(store, str(release)))
         return None
     seen = _evidence(options, store)
     if seen.cancelled:

@@ -28,6 +28,7 @@ from relbot.reporting import evidence, watch_notices
 from relbot.reporting.attempts import with_config
 from relbot.reporting.evidence import Evidence
 from relbot.reporting.failures import FailureLog, local_run_name
+from relbot.reporting.gate_notices import gate_notices
 from relbot.reporting.issue_text import Attempt
 from relbot.stores.folder import FolderStore
 from relbot.verify.pipeline import verify
@@ -117,6 +118,8 @@ class _Run:
         shutil.rmtree(dist, ignore_errors=True)
         if release:
             console.emit(release.url)
+            with self._upkeep.chore():
+                self._upkeep.board.tell(gate_notices(self._store, str(plan.tag)))
         return 0
 
     def _report(self, plan: Plan, dist: Path, problem: Exception) -> None:

@@ -3,7 +3,9 @@ import re
 import pytest
 import time_machine
 
+from relbot.model.manifest import Verification
 from relbot.model.markers import FailureMarker
+from relbot.model.operators import WorkloadResult
 from tests.support.github_standin import FAULTS, TOKEN
 from tests.support.sdk import NIGHTLY
 from tests.watching.conftest import COMPILE_LOG, NETWORK_LOG
@@ -102,6 +104,15 @@ def test_the_watch_closes_an_issue_that_the_passing_run_could_not(watch, hub, ru
     runner.fails(hub.dispatches[0])
     hub.add_release(hub.dispatches[0].inputs["tag"])
     assert (watch(), hub.issues[0].open) == (["published"], False)
+
+
+@pytest.mark.parametrize(("state", "notices"), [("untested", 1), ("passed", 0)])
+def test_the_maintainer_is_told_if_torchs_samples_did_not_run(watch, hub, runner, state, notices):
+    samples = WorkloadResult(id="samples", title="Samples", state=state, detail="No module named 'opinfo'")
+    watch()
+    runner.passes(hub.dispatches[0], verification=Verification(checks=(), sweeps=(samples,)))
+    assert watch() == ["published"]
+    assert ["No module named 'opinfo'" in issue.body for issue in hub.issues] == [True] * notices
 
 
 def test_a_failing_branch_keeps_one_issue_and_is_tried_weekly(watch, hub, runner, world):
