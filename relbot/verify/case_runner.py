@@ -29,8 +29,8 @@ class Crash:
 class CaseRunner:
     prober: Prober
     device: str
+    call_timeout: float  # seconds after which one call on the device has hung
     seed: int = 0
-    reference: bool = True
     time_limit: float = TIME_LIMIT
     results: dict[str, dict[str, Any]] = field(default_factory=dict)  # by case, as the probe wrote them
     crashes: list[Crash] = field(default_factory=list)  # those that happened twice
@@ -77,10 +77,9 @@ class CaseRunner:
                 worker=worker,
                 first=again,
                 seed=self.seed,
-                reference=self.reference,
                 avoid=[crash.kernel for crash in self.crashes],
                 threads=1 if single_thread else 0,
-                timeout=self.prober.timeout,
+                timeout=self.call_timeout,
             )
             if not answer.failure:
                 break
@@ -91,7 +90,7 @@ class CaseRunner:
             if not case:
                 return answer.failure
             hung = (folder / f"{worker}.hang").stat().st_size > 0
-            failure = f"hung: no result within {self.prober.timeout:g} seconds" if hung else answer.failure
+            failure = f"hung: no result within {self.call_timeout:g} seconds" if hung else answer.failure
             again = self._after_crash(case, call, failure)
         return ""
 

@@ -94,6 +94,8 @@ def _sum_up(name: str, dtype: str, seen: Sequence[_Seen]) -> OperatorResult:
     state = worst(one.state for one in seen)
     detail = next((one.detail for one in seen if one.state == state and one.detail), "")
     failed = [one for one in seen if one.state in ("wrong", "error")]
+    # The case that crashed may be too small to judge a remedy by, and the crash kept the larger from running.
+    widest = [one.case for one in seen if state == "wrong" and _group(one.case) == "sizes"]
     served = any(word in name for word in _SERVED_BY_MIOPEN) and "attention" not in name
     return OperatorResult(
         name=name,
@@ -101,7 +103,7 @@ def _sum_up(name: str, dtype: str, seen: Sequence[_Seen]) -> OperatorResult:
         state=state,
         detail=detail,
         overloads=tuple(sorted({overload for one in failed for overload in one.overloads})),
-        cases=_few([one.case for one in failed if one.state == state]),
+        cases=_few([*widest[:1], *(one.case for one in failed if one.state == state)]),
         miopen_only=served and bool(failed) and all(one.miopen for one in failed),
         unstable=any(one.unstable for one in failed),
         crashed=any(one.crashed for one in failed),

@@ -111,20 +111,16 @@ def run_operators(
     again: Sequence[OperatorResult] = (),
     cases: Collection[str] = (),
     seed: int = 0,
-    reference: bool = True,
-    timeout: float = TIMEOUT,
+    call_timeout: float = TIMEOUT,
     log: Log = console.log,
 ) -> OperatorReport:
-    """Runs the operator gate alone: all of it, or the cases that showed the failures `again`, and `cases`.
-
-    Without `reference`, only the device's half runs and nothing is compared.
-    """
+    """Runs the operator gate alone: all of it, or the cases that showed the failures `again`, and `cases`."""
     variables = {**(os.environ if env is None else env), **(runtime_env or {})}
-    with open_prober(python, variables, timeout, log) as prober:
+    with open_prober(python, variables, TIMEOUT, log) as prober:
         card = _find_card(prober, archs, device)
         if isinstance(card, str):
             raise CheckError(f"The operators cannot be tested: {card}.", _CHECK_THE_CARD)
-        runner = CaseRunner(prober, card.device, seed, reference)
+        runner = CaseRunner(prober, card.device, call_timeout, seed)
         report = operator_gate.measure(runner, [*cases, *(case for one in again for case in one.cases)])
     if runner.silence:
         raise CheckError(f"The GPU stopped answering: {runner.silence}.", _CHECK_THE_CARD)
@@ -193,7 +189,7 @@ class _Suite:
         results = list(self._run_all(checks, card))
         report = OperatorReport()
         if operators and _is_usable(results):
-            runner = CaseRunner(self.prober, card.device)
+            runner = CaseRunner(self.prober, card.device, self.prober.timeout)
             report = operator_gate.measure(runner)
             if runner.silence:
                 detail = f"it stopped answering while its operators were tested: {runner.silence}"

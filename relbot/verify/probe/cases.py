@@ -14,7 +14,7 @@ import time
 import traceback
 import warnings
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,19 +25,24 @@ from . import CannotTest
 
 if TYPE_CHECKING:
     from .inputs import Case
+    from .recorder import Recorder
 
-_MODULES = {
+_WORKLOADS = {
     "diffusion": "image_models",
     "video": "image_models",
     "image-training": "image_training",
     "generation": "language_models",
     "fine-tuning": "language_models",
     "speech": "speech_models",
+}
+_MODULES = {
+    **_WORKLOADS,
     "faults": "reported_faults",
     "checks": "gpu",
     "sizes": "large_sizes",
     "samples": "samples",
 }
+_BETWEEN_CALLS = 300  # seconds
 
 
 def names(device: str, groups: Sequence[str] = tuple(_MODULES)) -> dict[str, Any]:
@@ -63,32 +68,33 @@ def run(
     worker: str,
     first: str = "",
     seed: int = 0,
-    reference: bool = True,
     avoid: Sequence[Sequence[Any]] = (),
     threads: int = 0,
     timeout: float = 300,
+    recorder_type: type[Recorder] | None = None,
 ) -> None:
     """Runs the case `first`, and then those of `folder`/cases.json that no other process has taken.
 
-    Each adds a line to `worker`.results. Without `reference`, only the device's half of a case runs.
+    Each adds a line to `worker`.results. The kernels in `avoid` have crashed, and are not called.
     """
     from .comparison import use_full_precision
+    from .recorder import Recorder
 
     use_full_precision()
     warnings.simplefilter("ignore")
     if threads:
         torch.set_num_threads(threads)
     progress = _Progress(Path(folder, worker), timeout)
+    crashing = {tuple(kernel) for kernel in avoid}
     tables: dict[str, dict[str, Case]] = {}
     for name in _take(Path(folder), first):
         progress.begin(name)
         group = name.partition("/")[0]
         if group not in tables:
             tables[group] = _cases_of(group, device)
-        case_seed = zlib.crc32(f"{seed} {name}".encode())
-        result = _run_case(
-            tables[group][name], device, case_seed, progress, reference, set(map(tuple, avoid))
-        )
+        case, is_workload = tables[group][name], group in _WORKLOADS
+        recorder = (recorder_type or Recorder)(device, progress.note, crashing, case.every_call, is_workload)
+        result = _run_case(case, device, zlib.crc32(f"{seed} {name}".encode()), recorder)
         with Path(folder, f"{worker}.results").open("a", encoding="utf-8") as results:
             print(json.dumps({"case": name, **result}), file=results)
     progress.begin("")
@@ -112,14 +118,10 @@ def _take(folder: Path, first: str) -> Iterator[str]:
         yield name
 
 
-def _run_case(
-    case: Case, device: str, seed: int, progress: _Progress, reference: bool, avoid: Collection[Any]
-) -> dict[str, Any]:
+def _run_case(case: Case, device: str, seed: int, recorder: Recorder) -> dict[str, Any]:
     from .inputs import Inputs
-    from .recorder import Recorder
 
     started = time.monotonic()
-    recorder = Recorder(device, progress.note, avoid, reference, case.every_call)
     on_gpu = torch.device(device).type == "cuda"
     default = torch.backends.cudnn.enabled
     stopped = ""
@@ -153,12 +155,16 @@ def _peak_memory(device: str) -> int:
 
 
 class _Progress:
-    """Keeps the note of what is running, and ends the process if one step takes longer than `timeout`."""
+    """Keeps the note of what is running, and ends the process if a call takes longer than `timeout`.
+
+    Between calls the CPU works out its references, which on a slow machine is no sign of a hang.
+    """
 
     def __init__(self, stem: Path, timeout: float) -> None:
         self._note = os.open(stem.with_suffix(".note"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         self._hang = os.open(stem.with_suffix(".hang"), os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-        self._timeout, self._armed_at, self._case = timeout, -timeout, ""
+        self._timeout, self._case = timeout, ""
+        self._limit = self._armed_at = 0.0
 
     def begin(self, case: str) -> None:
         self._case = case
@@ -167,6 +173,8 @@ class _Progress:
     def note(self, call: list[Any] | None) -> None:
         os.lseek(self._note, 0, os.SEEK_SET)
         os.write(self._note, json.dumps([self._case, call]).encode() + b"\n")
-        if time.monotonic() - self._armed_at > self._timeout / 20:  # each arming starts a thread
-            self._armed_at = time.monotonic()
-            faulthandler.dump_traceback_later(self._timeout, file=self._hang, exit=True)
+        limit = self._timeout if call else max(self._timeout, _BETWEEN_CALLS)
+        # Each arming starts a thread, so it is not done for every call.
+        if limit != self._limit or time.monotonic() - self._armed_at > limit / 20:
+            self._limit, self._armed_at = limit, time.monotonic()
+            faulthandler.dump_traceback_later(limit, file=self._hang, exit=True)

@@ -20,6 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import CannotTest, reference, verdicts
 from .calls import Call
+from .differences import as_doubles
 from .verdicts import Verdict
 
 _LIBRARIES = ("aten", "torchvision")  # another library's operator may do more than return a result
@@ -58,11 +59,16 @@ class Comparer(TorchDispatchMode):  # type: ignore[misc]
         self.report = report
         self.seen: set[tuple[Any, ...]] = set()  # clear it to compare the same calls again
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Tells torch not to import its compiler, which takes seconds."""
+        return False
+
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         call = Call(operator, tuple(args), kwargs or {})
         if _is_composite(operator, self.device.type):  # inference mode hands these over whole
             with self:
-                return operator._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **call.kwargs)
+                return operator._op_dk(_composite_key(operator), *args, **call.kwargs)
         if not _computes(operator) or not self._is_on_device(call):
             return call.run()
         return self.handle(call)
@@ -96,23 +102,22 @@ class Comparer(TorchDispatchMode):  # type: ignore[misc]
             return Finding(call, inputs, "untested", str(reason))
         except Exception as problem:  # whatever the reference raises, the program must go on
             return Finding(call, inputs, "untested", f"the CPU has no reference: {problem}")
-        unstable = verdict.state == "wrong" and self._is_ever_right(call, inputs, expected)
+        unstable = verdict.state == "wrong" and self._is_ever_right(call, inputs, found, expected)
         return Finding(call, inputs, verdict.state, verdict.detail, verdict.error, unstable)
 
     def _judge(self, inputs: Call, found: list[Any], expected: list[Any]) -> Verdict:
         return verdicts.judge(inputs, found, expected, ask_cpu=self.device.type != "cpu")
 
-    def _is_ever_right(self, call: Call, inputs: Call, expected: list[Any]) -> bool:
+    def _is_ever_right(self, call: Call, inputs: Call, previous: list[Any], expected: list[Any]) -> bool:
         """Repeats a wrong call. One that changes its arguments is left: their copies lie otherwise."""
         if call.written or verdicts.is_random(call):
             return False
-        previous = None
         for _ in range(_REPEATS):
             try:
                 found = self._fetch(call, self.run(call))
             except RuntimeError:
                 return False
-            if previous is None or not _are_equal(found, previous):
+            if not _are_equal(found, previous):
                 previous = found
                 if self._judge(inputs, found, expected).state != "wrong":
                     return True
@@ -142,7 +147,8 @@ class Comparer(TorchDispatchMode):  # type: ignore[misc]
 
 
 def _are_equal(first: list[Any], second: list[Any]) -> bool:
-    return all(torch.equal(one, second[at]) for at, one in enumerate(first) if torch.is_tensor(one))
+    pairs = ((one, second[at]) for at, one in enumerate(first) if torch.is_tensor(one))
+    return all(torch.equal(*(as_doubles(one).nan_to_num() for one in pair)) for pair in pairs)
 
 
 def _is_plain(tensor: Any) -> bool:
@@ -169,3 +175,10 @@ def _is_composite(operator: Any, device_type: str) -> bool:
     if any(has_kernel(operator.name(), key) for key in own):
         return False
     return bool(has_kernel(operator.name(), "CompositeImplicitAutograd"))
+
+
+def _composite_key(operator: Any) -> Any:
+    """Where a composite operator's code is. A reroute of one sits at BackendSelect."""
+    keys = torch._C.DispatchKey
+    is_rerouted = torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), "BackendSelect")
+    return keys.BackendSelect if is_rerouted else keys.CompositeImplicitAutograd

@@ -32,21 +32,32 @@ def largest(tensor: Any) -> float:
     return float(as_doubles(tensor).nan_to_num(0, 0, 0).abs_().max())
 
 
-def plain_error(found: Any, expected: Any) -> float:
-    """The largest difference as a share of the largest value. It is infinite unless all are finite."""
-    if not found.numel():
-        return 0.0
+def root_mean_square(tensor: Any) -> float:
+    values = as_doubles(tensor)
+    return math.sqrt(float(values.dot(values)) / len(values))
+
+
+def plain_errors(found: Any, expected: Any) -> tuple[float, float]:
+    """The largest difference as a share of the largest value, and the same for their root mean squares.
+
+    Both are infinite unless all values are finite.
+    """
     found, expected = found.reshape(-1), expected.reshape(-1)
-    difference = scale = 0.0
+    difference = scale = squared_differences = squares = 0.0
     for start in range(0, found.numel(), _BLOCK):
         reference = as_doubles(expected[start : start + _BLOCK])
-        worst = float((as_doubles(found[start : start + _BLOCK]) - reference).abs_().max())
+        apart = (as_doubles(found[start : start + _BLOCK]) - reference).abs_()
+        worst = float(apart.max())
         if not math.isfinite(worst):
-            return math.inf
+            return math.inf, math.inf
         difference, scale = max(difference, worst), max(scale, float(reference.abs().max()))
+        squared_differences += float(apart.dot(apart))
+        squares += float(reference.dot(reference))
     if not difference:
-        return 0.0
-    return difference / scale if scale else math.inf
+        return 0.0, 0.0
+    if not squares:
+        return math.inf, math.inf
+    return difference / scale, math.sqrt(squared_differences / squares)
 
 
 def distances(found: Any, expected: Any, dtype: Any) -> Any:

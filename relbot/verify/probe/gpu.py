@@ -50,7 +50,7 @@ def cases(device: str) -> Iterator[tuple[str, Case]]:
     from .inputs import Case
 
     def run(check: Callable[..., None], make: Inputs) -> None:
-        check(Comparison(make.device, seed=0, reference=False))
+        check(Comparison(make.device, torch.initial_seed(), reference=False))
 
     for name, check in _checks().items():
         if name != "nms" or find_spec("torchvision"):

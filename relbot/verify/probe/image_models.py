@@ -90,7 +90,8 @@ def _modulated_block(make: Inputs, tokens: Any, heads: int) -> Any:
     parts = make.model(lambda: nn.Linear(width, 3 * width))(normalised).unflatten(-1, (3, heads, -1))
     query, key, value = parts.permute(2, 0, 3, 1, 4)
     positions = torch.arange(tokens.shape[1], device=make.device)
-    query, key = (rotated(F.rms_norm(part, [128], make.positive(128)), positions) for part in (query, key))
+    query, key = (F.rms_norm(part, [128], make.positive(128)) for part in (query, key))
+    query, key = (rotated(part, positions, torch.float64) for part in (query, key))
     attended = F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
     return tokens + gate * make.model(lambda: nn.Linear(width, width))(F.gelu(attended, approximate="tanh"))
 
@@ -116,12 +117,13 @@ def _video_vae(make: Inputs) -> None:
 
 def cases(device: str) -> Iterator[tuple[str, Case]]:
     # In FP32 the images are 256 pixels wide and not 512, so that plain attention and convolution fit 4 GB.
+    side = 32 if device == "cpu" else 64
     table = (
         ("diffusion/text-encoder", _text_encoder, "float16", False),
         ("diffusion/text-encoder", _text_encoder, "float32", False),
         ("diffusion/unet", partial(_unet, 64), "float16", True),
         ("diffusion/unet", partial(_unet, 32), "float32", True),
-        ("diffusion/vae", partial(_vae, 64), "float16", True),
+        ("diffusion/vae", partial(_vae, side), "float16", True),
         ("diffusion/vae", partial(_vae, 32), "float32", True),
         ("diffusion/transformer", _image_transformer, "bfloat16", False),
         ("video/transformer", _video_transformer, "float16", True),

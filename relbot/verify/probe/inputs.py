@@ -45,12 +45,12 @@ class Inputs:
                 values = values > 0
             elif not self.dtype.is_floating_point:
                 values = values * 20 if self.dtype.is_signed else values.abs() * 20
-            return self._placed(values)
+            return self._placed(values, shape)
 
     def positive(self, *shape: int) -> Any:
         with _disable_current_modes():
             values = _draw(shape).abs()
-            return self._placed(values + 0.25 if self.dtype.is_floating_point else values * 3 + 1)
+            return self._placed(values + 0.25 if self.dtype.is_floating_point else values * 3 + 1, shape)
 
     def indices(self, limit: int, *shape: int) -> Any:
         with _disable_current_modes():
@@ -70,7 +70,7 @@ class Inputs:
                 module = build().to(self.dtype)
             module.to_empty(device=self.device)
             for name, value in module.state_dict().items():
-                value.copy_(_initial(name, value.shape).to(value.dtype))
+                value.copy_(_spread(_initial(name, value.shape).to(value.dtype), value.shape))
             return module
 
     def backward(self, results: Any) -> None:
@@ -79,27 +79,37 @@ class Inputs:
         if outputs:
             torch.autograd.backward(outputs, [self.of(one.dtype).normal(*one.shape) for one in outputs])
 
-    def _placed(self, values: Any) -> Any:
-        placed = values.to(self.dtype).to(self.device)
+    def _placed(self, values: Any, shape: Any) -> Any:
+        placed = _spread(values.to(self.dtype), shape).to(self.device)
         return placed.requires_grad_(self.gradients and self.dtype.is_floating_point)
 
 
 def _initial(name: str, shape: Any) -> Any:
     if len(shape) > 1:
-        return _draw(shape).mul_(math.prod(shape[1:]) ** -0.5)
+        return _draw(shape) * math.prod(shape[1:]) ** -0.5
     if name.endswith(("weight", "running_var")):
         return _draw(shape) * 0.1 + 1
     return _draw(shape) * 0.1
 
 
 def _draw(shape: Any) -> Any:
-    """Normal numbers from a random place in a pool, which is many times faster than drawing each."""
-    count, start = math.prod(shape), int(torch.randint(_POOL, ()))
-    pool = _pool()[start : start + min(count, _POOL)]
-    return pool.repeat(count // _POOL + 1)[:count].reshape(shape)
+    """Normal numbers from a random place in a pool, which is many times faster than drawing each.
+
+    They are doubles, so that no kernel under test works on them.
+    """
+    start = int(torch.rand((), dtype=torch.float64).item() * _POOL)
+    return _pool()[start : start + min(math.prod(shape), _POOL)]
+
+
+def _spread(values: Any, shape: Any) -> Any:
+    """Fills a shape with the values, over and over."""
+    result = values.new_empty(math.prod(shape))
+    for start in range(0, len(result), _POOL):
+        result[start : start + _POOL] = values[: len(result) - start]
+    return result.view(shape)
 
 
 @cache
 def _pool() -> Any:
     generator = torch.Generator().manual_seed(1)
-    return torch.randn(_POOL, dtype=torch.float64, generator=generator).float().repeat(2)
+    return torch.randn(_POOL, dtype=torch.float64, generator=generator).repeat(2)

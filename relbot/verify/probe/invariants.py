@@ -36,6 +36,15 @@ def _selection(given: Given, results: Results) -> Results:
     return [values, _at(given["self"], given["dim"], indices)]
 
 
+def _mode(given: Given, results: Results) -> Results:
+    """Any of the most frequent values will do."""
+    if not given["self"].numel():
+        return results
+    chosen = _at(given["self"], given["dim"], results[1])
+    frequency = (torch.atleast_1d(given["self"]).double() == chosen).double().sum(given["dim"])
+    return [frequency, chosen.flatten() - results[0].double().flatten()]
+
+
 def _place_of_extreme(given: Given, results: Results) -> Results:
     if given["dim"] is None:
         return [_at(given["self"].flatten(), 0, results[0].flatten())]
@@ -150,7 +159,8 @@ def _dropout(given: Given, results: Results) -> Results:
 
 
 INVARIANTS: dict[str, Callable[[Given, Results], Results]] = {
-    **dict.fromkeys(("max", "min", "median", "nanmedian", "mode", "kthvalue"), _selection),
+    **dict.fromkeys(("max", "min", "median", "nanmedian", "kthvalue"), _selection),
+    "mode": _mode,
     **dict.fromkeys(("cummax", "cummin"), _selection),
     **dict.fromkeys(("argmax", "argmin"), _place_of_extreme),
     "sort": _sort,
@@ -177,7 +187,12 @@ INVARIANTS: dict[str, Callable[[Given, Results], Results]] = {
     **dict.fromkeys(("_to_copy", "copy_"), _cast),
     "native_dropout": _dropout,
 }
-# These only choose among their inputs, so no rounding excuses a difference.
+# These only choose among their inputs, move them or compare them, so no rounding excuses a difference.
 EXACT = frozenset(
-    ("max", "min", "median", "nanmedian", "mode", "kthvalue", "argmax", "argmin", "sort", "topk")
+    """
+    max min median nanmedian mode kthvalue argmax argmin sort topk amax amin aminmax maximum minimum cummax
+    cummin cat stack clone index index_select gather take embedding masked_select flip roll repeat tril triu
+    where neg relu sign floor ceil trunc eq ne lt le gt ge isin nonzero max_pool2d_with_indices
+    reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d replication_pad3d
+    """.split()  # noqa: SIM905
 )

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .inputs import FLOATS, INTEGERS, Case, Inputs
 
@@ -236,10 +237,14 @@ def _recurrences(make: Inputs) -> Any:
 
 def _attentions(make: Inputs) -> Any:
     attend = F.scaled_dot_product_attention
-    return [
+    results = [
         attend(*(make.normal(2, 3, 521, width) for _ in range(3)), is_causal=causal)
         for width, causal in ((40, False), (64, True), (128, True))
     ]
+    for kernel in (SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH):
+        with sdpa_kernel([kernel, SDPBackend.MATH]):
+            results.append(attend(*(make.normal(1, 3, 521, 80) for _ in range(3))))
+    return results
 
 
 def _table() -> Iterator[tuple[str, Run, tuple[str, ...]]]:
@@ -269,7 +274,9 @@ def _table() -> Iterator[tuple[str, Run, tuple[str, ...]]]:
         yield name, partial(_along, name), FLOATS
     yield "cumsum", partial(_along, "cumsum"), ("float32", *INTEGERS, "bool")
     yield "cumsum", lambda make: make.normal(*MATRIX).cumsum(1), ("float16", "bfloat16")
-    yield "cumprod", lambda make: make.normal(*MATRIX, scale=0.01, mean=1).cumprod(1), ("float32",)
+    # With no gradient, which takes quadratic time while its calls are watched.
+    yield "cumprod", lambda m: m.of(m.dtype).normal(*MATRIX, scale=0.01, mean=1).cumprod(1), ("float32",)
+    yield "logcumsumexp", lambda make: make.normal(67, COLUMNS).logcumsumexp(1), ("float32",)
     yield "sort", partial(_along, "sort", descending=True), NUMBERS
     yield "topk", partial(_along, "topk", k=7), NUMBERS
     yield "median", lambda make: make.normal(*MATRIX).median(1), NUMBERS
@@ -289,7 +296,7 @@ def _table() -> Iterator[tuple[str, Run, tuple[str, ...]]]:
     yield "losses", _losses, FLOATS
     yield "optimisers", _optimisers, FLOATS
     yield "draws", _draws, FLOATS
-    yield "rearrangements", _rearrangements, ALL
+    yield "rearrangements", _rearrangements, (*ALL, "float64")
     yield "lookups", _lookups, ALL
     yield "searches", _searches, ("float32", *INTEGERS)
     yield "fills", _fills, (*ALL, "uint8")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -49,15 +48,15 @@ class TransformerBlock(Module):
         return tokens + self.feed(self.norm(tokens))
 
 
-def sinusoids(positions: Any, width: int) -> Any:
-    """The cosines and sines of positions or time steps, in FP32."""
-    exponents = torch.arange(width // 2, dtype=torch.float32, device=positions.device) / (width // 2)
-    angles = positions.float()[:, None] * torch.exp(-math.log(10_000) * exponents)[None]
+def sinusoids(positions: Any, width: int, dtype: Any = torch.float32) -> Any:
+    """The cosines and sines of positions or time steps."""
+    exponents = torch.arange(width // 2, dtype=dtype, device=positions.device) / (width // 2)
+    angles = positions.to(dtype)[:, None] * (1 / 10_000**exponents)[None]
     return torch.cat([angles.cos(), angles.sin()], -1)
 
 
-def rotated(heads: Any, positions: Any) -> Any:
-    """Rotary position embedding."""
-    cosines, sines = sinusoids(positions, heads.shape[-1]).to(heads.dtype).chunk(2, -1)
+def rotated(heads: Any, positions: Any, dtype: Any = torch.float32) -> Any:
+    """Rotary position embedding, whose angles are of `dtype`."""
+    cosines, sines = sinusoids(positions, heads.shape[-1], dtype).to(heads.dtype).chunk(2, -1)
     first, second = heads.chunk(2, -1)
     return heads * cosines.repeat(1, 2) + torch.cat([-second, first], -1) * sines.repeat(1, 2)

@@ -22,6 +22,8 @@ _SEVERITY = ("untested", "passed", "error", "wrong")
 # Neither says anything about a kernel.
 _NO_SUCH_KERNEL = re.compile(r"not implemented for '|Could not run '\w+::")
 _OUT_OF_MEMORY = re.compile(r"out of memory|alloc_?failed|can't allocate memory", re.IGNORECASE)
+# Most processors emulate 16-bit products, and would take minutes for one layer of a real model.
+_MOST_IN_16_BITS = 2e8
 
 
 class Recorder(Comparer):
@@ -32,12 +34,13 @@ class Recorder(Comparer):
         device: str,
         note: Callable[[list[Any] | None], None],
         avoid: Collection[tuple[str, str, bool]] = (),
-        compares: bool = True,
         every_call: bool = False,
+        is_workload: bool = False,
     ) -> None:
         super().__init__(device, self._record)
         self.results: dict[tuple[str, str, bool], dict[str, Any]] = {}  # by name, type and MIOpen's state
-        self._note, self._avoid, self._compares, self._every_call = note, avoid, compares, every_call
+        self._note, self.avoid, self._every_call = note, avoid, every_call
+        self._spares_cpu = is_workload and self.device.type == "cpu"
         self._failed: set[tuple[Any, ...]] = set()
         self._failure: Finding | None = None
 
@@ -47,15 +50,15 @@ class Recorder(Comparer):
         self._failed = {signature for signature in self._failed if "convolution" not in str(signature[0])}
 
     def handle(self, call: Call) -> Any:
-        key = _key(call)
+        if self._spares_cpu and _multiplications(call) > _MOST_IN_16_BITS:
+            return _in_float32(call)
+        key = kernel_of(call)
         self.results.setdefault(key, {"state": "untested", "detail": "", "error": 0.0, "overloads": []})
-        if key in self._avoid or (self._failed and call.signature in self._failed):
+        if key in self.avoid or (self._failed and call.signature in self._failed):
             with suppress(RuntimeError):
                 return self._from_cpu(call, call.copied_to("cpu"))
-            if key in self._avoid:
+            if key in self.avoid:
                 raise RuntimeError(f"{call.name} crashes, and the CPU cannot stand in for it")
-        if not self._compares:
-            return self._run_uncompared(call)
         if self._every_call:
             self.seen.clear()
         self._failure = None
@@ -70,7 +73,7 @@ class Recorder(Comparer):
         return returned
 
     def run(self, call: Call) -> Any:
-        self._note([*_key(call), call.overload, call.describe()])
+        self._note([*kernel_of(call), call.overload, call.describe()])
         try:
             returned = call.run()
             self._wait()
@@ -80,13 +83,6 @@ class Recorder(Comparer):
             raise
         self._note(None)
         return returned
-
-    def _run_uncompared(self, call: Call) -> Any:
-        try:
-            return self.run(call)
-        except Exception as problem:
-            self._record(Finding(call, call, "error", f"{type(problem).__name__}: {problem}"))
-            raise
 
     def _wait(self) -> None:
         if self.device.type == "cuda":
@@ -106,7 +102,7 @@ class Recorder(Comparer):
             return
         if state == "error" and _NO_SUCH_KERNEL.search(finding.detail):
             state = "untested"
-        result = self.results[_key(finding.call)]
+        result = self.results[kernel_of(finding.call)]
         if state in ("error", "wrong"):
             self._failure = finding
             self._failed.add(finding.call.signature)
@@ -134,8 +130,27 @@ class Recorder(Comparer):
         return map_values(place, returned)
 
 
-def _key(call: Call) -> tuple[str, str, bool]:
+def kernel_of(call: Call) -> tuple[str, str, bool]:
+    """The operator's name and type, and whether MIOpen is on."""
     return call.name, call.dtype, bool(torch.backends.cudnn.enabled)
+
+
+def _multiplications(call: Call) -> int:
+    """About how many a 16-bit product or convolution takes. It is zero for any other call."""
+    if call.name not in ("mm", "addmm", "convolution", "convolution_backward") or "16" not in call.dtype:
+        return 0
+    if call.overload != "default":
+        return 0
+    given = call.named
+    if "mat2" in given:
+        return int(given.get("mat1", given["self"]).numel() * given["mat2"].shape[1])
+    forward = given["input"].numel() * given["weight"].numel() // max(1, given["input"].shape[1])
+    return int(forward if call.name == "convolution" else 8 * forward)
+
+
+def _in_float32(call: Call) -> Any:
+    returned = call.map(lambda value: value.float() if torch.is_tensor(value) else value).run()
+    return map_values(lambda one: one if one is None else one.to(getattr(torch, call.dtype)), returned)
 
 
 def _result_types(inputs: Call, wide_results: Any) -> list[Any]:

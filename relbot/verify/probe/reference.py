@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -9,20 +10,14 @@ import torch
 from .calls import Call, is_inexact, tensors_in
 from .twins import TWINS
 
-# These give the same on integers as on doubles. So the reference need not be the integer kernel itself,
-# which on the device `cpu` is the one under test.
-_SAME_ON_DOUBLES = frozenset(
-    """
-    abs add addmm amax amin aminmax all any argmax argmin bmm bucketize cat clamp clamp_max clamp_min
-    constant_pad_nd count_nonzero cummax cummin cumsum dot embedding eq fill flip gather ge gt index index_add
-    index_fill index_put _index_put_impl index_select isin kthvalue le logical_and logical_not logical_or
-    logical_xor lt masked_fill masked_scatter masked_select max maximum median min minimum mm mode mul mv ne
-    neg nonzero relu repeat roll rsub scatter scatter_add searchsorted sign sort stack sub sum take topk tril
-    triu _unique _unique2 unique_consecutive unique_dim where
-    """.split()  # noqa: SIM905
-)
+# Most operators give the same on integers as on doubles. So the reference need not be the integer kernel
+# itself, which on the device `cpu` is the one under test. These do not, but give the same in another width.
 _BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
-_SAME_ON_OTHER_INTEGERS = (*_BITWISE, "bitwise_not", "floor_divide", "remainder", "fmod", "bincount")
+_SAME_ON_OTHER_INTEGERS = (
+    *(*_BITWISE, "bitwise_not", "bitwise_left_shift", "bitwise_right_shift", "__lshift__", "__rshift__"),
+    *("gcd", "lcm", "bincount", "repeat_interleave", "scatter_reduce", "index_reduce"),
+)
+_ONLY_IN_THEIR_OWN_TYPE = ("_to_copy", "copy", "hash_tensor", "avg_pool2d", "avg_pool3d", "histc", "sinc")
 _NOT_DATA = ("index", "indices", "mask", "condition", "sorter")
 _EXACT_IN_A_DOUBLE = 2**53
 _EXACT_IN_INT32 = 2**31 - 1
@@ -72,26 +67,31 @@ def run_on_cpu(call: Call) -> list[Any]:
 def expected_results(call: Call) -> list[Any]:
     """The reference for a call whose tensors are on the CPU. The call itself is left as it is."""
     if not is_inexact(getattr(torch, call.dtype)) and (other := _in_another_type(call)):
-        results = run_on_cpu(other)
-        if all(_is_within(tensor, _EXACT_IN_A_DOUBLE) for tensor in tensors_in(results)):
-            return results
+        with suppress(RuntimeError):  # it may take nothing but integers
+            results = run_on_cpu(other)
+            if all(_is_within(tensor, _EXACT_IN_A_DOUBLE) for tensor in tensors_in(results)):
+                return results
     return run_on_cpu(widened(call))
 
 
 def _in_another_type(call: Call) -> Call | None:
     """An integer call in a type that gives the same results, if there is one."""
-    name = call.name.removesuffix("_")
+    name = call.name if call.name.endswith("__") else call.name.removesuffix("_")
     named = call.named
+    if name == "arange" and not call.tensors and not any(isinstance(end, float) for end in call.args):
+        return call.with_arguments(dtype=torch.float64)
+    if name in _ONLY_IN_THEIR_OWN_TYPE or torch.Tag.nondeterministic_seeded in call.operator.tags:
+        return None
     data = {key: value for key, value in named.items() if key not in _NOT_DATA and list(tensors_in(value))}
     tensors = list(tensors_in(list(data.values())))
     types = {tensor.dtype for tensor in tensors}
     if len(types) != 1 or any(is_inexact(dtype) for dtype in types) or call.overload.endswith("out"):
         return None
-    if name in _SAME_ON_DOUBLES:
+    if name not in _SAME_ON_OTHER_INTEGERS:
         other, limit = torch.float64, _EXACT_IN_A_DOUBLE
-    elif name in _SAME_ON_OTHER_INTEGERS and types != {torch.bool}:
-        other, limit = (torch.int32 if types == {torch.int64} else torch.int64), _EXACT_IN_INT32
-    elif name in _BITWISE:
+    elif types == {torch.int32}:
+        other, limit = torch.int64, _EXACT_IN_INT32
+    elif (types == {torch.int64} and _fits_int32(call)) or (types == {torch.bool} and name in _BITWISE):
         other, limit = torch.int32, _EXACT_IN_INT32
     else:
         return None
@@ -106,6 +106,10 @@ def _in_another_type(call: Call) -> Call | None:
     if "dtype" in named:
         changes["dtype"] = None
     return call.with_arguments(**changes)
+
+
+def _fits_int32(call: Call) -> bool:
+    return all(_is_within(result, _EXACT_IN_INT32) for result in tensors_in(run_on_cpu(widened(call))))
 
 
 def _range_of(dtype: Any) -> tuple[int, int]:

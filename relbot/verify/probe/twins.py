@@ -163,6 +163,28 @@ def _rnn_backward(call: Call) -> list[Any]:
     return _gradients(lambda *leaves: _recur(given, *leaves), inputs, weights)
 
 
+def _lstm_layer(given: dict[str, Any], steps: Any, hidden: Any, cell: Any, *weights: Any) -> list[Any]:
+    """One layer and direction of oneDNN's LSTM, which has no double precision."""
+    order = [0] if given["reverse"] else []
+    used = weights if given["has_biases"] else weights[:2]
+    state = (hidden.reshape(1, -1, hidden.shape[-1]), cell.reshape(1, -1, cell.shape[-1]))
+    output, *last = torch.lstm(
+        steps.flip(order), state, used, given["has_biases"], 1, 0.0, False, False, False
+    )
+    return [output.flip(order), *(part.reshape(hidden.shape) for part in last)]
+
+
+def _onednn_lstm(call: Call) -> list[Any]:
+    return _lstm_layer(call.named, call.args[0], *call.args[5:7], *call.args[1:5])
+
+
+def _onednn_lstm_backward(call: Call) -> list[Any]:
+    given, inputs = call.named, [call.args[0], *call.args[5:7], *call.args[1:5]]
+    weights = [given["grad_output"], given["grad_hy"], given["grad_cy"]]
+    steps, hidden, cell, *others = _gradients(lambda *leaves: _lstm_layer(given, *leaves), inputs, weights)
+    return [steps, *others, hidden, cell]
+
+
 def _biased(gates: Any, bias: Any) -> Any:
     return gates if bias is None else gates + bias
 
@@ -225,6 +247,11 @@ def _update_scale(call: Call) -> Any:
     return scale.mul_(growth) if steps == interval else scale
 
 
+def _log_sigmoid_backward(call: Call) -> Any:
+    """The CPU's kernel reads a buffer that a GPU leaves empty."""
+    return call.args[0] * (-call.args[1]).sigmoid()
+
+
 def _integer_product(call: Call) -> Any:
     return call.args[0].double() @ call.args[1].double()
 
@@ -249,11 +276,14 @@ TWINS: dict[str, Callable[[Call], Any]] = {
     "miopen_rnn": _rnn,
     "_cudnn_rnn_backward": _rnn_backward,
     "miopen_rnn_backward": _rnn_backward,
+    "mkldnn_rnn_layer": _onednn_lstm,
+    "mkldnn_rnn_layer_backward": _onednn_lstm_backward,
     "_thnn_fused_lstm_cell": _lstm_cell,
     "_thnn_fused_lstm_cell_backward_impl": _lstm_cell_backward,
     "_thnn_fused_gru_cell": _gru_cell,
     "_thnn_fused_gru_cell_backward": _gru_cell_backward,
     "_amp_foreach_non_finite_check_and_unscale_": _unscale,
     "_amp_update_scale_": _update_scale,
+    "log_sigmoid_backward": _log_sigmoid_backward,
     "_int_mm": _integer_product,
 }

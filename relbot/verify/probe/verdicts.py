@@ -7,6 +7,7 @@ where the CPU's kernel of the same type is as far off.
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ import torch
 
 from . import CannotTest, differences, reference
 from .calls import Call, is_inexact, tensors_in, type_name
+from .coarse_kernels import coarseness
 from .invariants import EXACT, INVARIANTS
 from .tolerances import tolerance
 from .twins import TWINS
@@ -23,6 +25,8 @@ _NUDGE = 1 / 8  # of the tolerance: about one rounding of a 16-bit type
 _MARGIN = 4  # how many times further than rounding was seen to move a result it may be
 _NUDGES, _NUDGES_IF_LARGE, _LARGE = 8, 2, 1 << 18
 _MIN_DRAWS = 1000
+_MEAN_SHARE, _MIN_FOR_MEAN = 1 / 4, 1000  # the share of the tolerance, for a result of that many values
+_ROUND_REPEATEDLY = ("convolution", "rnn")  # vendors' kernels may keep their partial sums in 16 bits
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,18 @@ class _Pair:
     limit: float
     place: int
 
+    @property
+    def name(self) -> str:
+        return f"result {self.place + 1}" if self.place else "the result"
+
 
 def is_random(call: Call) -> bool:
     seeded = torch.Tag.nondeterministic_seeded in call.operator.tags
-    return seeded and call.name not in TWINS
+    if not seeded or call.name in TWINS:
+        return False
+    given = call.named
+    drops_nothing = given.get("dropout_p") == 0 or given.get("dropout") == 0
+    return not (drops_nothing or given.get("train") is False or given.get("training") is False)
 
 
 def judge(call: Call, found: list[Any], expected: list[Any], *, ask_cpu: bool) -> Verdict:
@@ -53,7 +65,7 @@ def judge(call: Call, found: list[Any], expected: list[Any], *, ask_cpu: bool) -
     """
     if is_random(call) and call.name != "native_dropout":
         return _judge_draws(found[0], expected[0])
-    if call.name == "native_dropout" and found[1].numel() >= _MIN_DRAWS:
+    if is_random(call) and found[1].numel() >= _MIN_DRAWS:
         verdict = _judge_draws(found[1], expected[1])
         if verdict.state == "wrong":
             return verdict
@@ -66,11 +78,20 @@ def judge(call: Call, found: list[Any], expected: list[Any], *, ask_cpu: bool) -
     verdicts = []
     for place, (result, wanted) in enumerate(zip(results, references)):  # noqa: B905
         if result is not None and wanted is not None:
-            limit = coarsest if is_inexact(result.dtype) and call.name not in EXACT else 0.0
+            limit = coarsest if is_inexact(result.dtype) and not _is_exact(call) else 0.0
+            limit *= coarseness(call, place, on_cpu=not ask_cpu)
             verdicts.append(_judge_pair(call, _Pair(result, wanted, limit, place), ask_cpu))
+            if verdicts[-1].state == "wrong":
+                return verdicts[-1]
     if not verdicts:
         raise CannotTest("it has no result to compare")
-    return max(verdicts, key=lambda one: (one.state == "wrong", one.state == "overflow", one.error))
+    return max(verdicts, key=lambda one: (one.state == "overflow", one.error))
+
+
+def _is_exact(call: Call) -> bool:
+    """With mixed types, even an exact operator rounds its inputs."""
+    types = {tensor.dtype for tensor in call.tensors if is_inexact(tensor.dtype)}
+    return call.name.removesuffix("_") in EXACT and len(types) <= 1
 
 
 def _comparable(call: Call, results: list[Any]) -> list[Any]:
@@ -96,7 +117,7 @@ def _as_tensor(result: Any) -> Any:
 
 def _judge_pair(call: Call, pair: _Pair, ask_cpu: bool) -> Verdict:
     found, expected = pair.found, pair.expected
-    which = f"result {pair.place + 1}" if pair.place else "the result"
+    which, mean_error = pair.name, 0.0
     if found.shape != expected.shape:
         if not found.numel() and not expected.numel():
             return Verdict("passed")
@@ -107,9 +128,11 @@ def _judge_pair(call: Call, pair: _Pair, ask_cpu: bool) -> Verdict:
         if torch.equal(found, expected):
             return Verdict("passed")
     else:
-        error = differences.plain_error(found, expected)
+        error, mean_error = differences.plain_errors(found, expected)
+        if not error:
+            return Verdict("passed")
         if error <= pair.limit:
-            return Verdict("passed", error=error / pair.limit if error else 0.0)
+            return _judge_mean(call, pair, mean_error, ask_cpu) or Verdict("passed", error=error / pair.limit)
     apart = differences.distances(found, expected, found.dtype)
     scale = differences.largest(expected)
     unexplained = _unexplained(call, pair, apart, scale, ask_cpu)
@@ -117,7 +140,26 @@ def _judge_pair(call: Call, pair: _Pair, ask_cpu: bool) -> Verdict:
         return _wrong(which, pair, float(apart.max()), scale, unexplained)
     if not differences.is_finite(found) and _overflows(call, found):
         return Verdict("overflow", f"{which} is beyond the range of {type_name(found.dtype)}, as on the CPU")
-    return Verdict("passed")
+    return _judge_mean(call, pair, mean_error, ask_cpu) or Verdict("passed")
+
+
+def _judge_mean(call: Call, pair: _Pair, error: float, ask_cpu: bool) -> Verdict | None:
+    """Finds a result that is slightly wrong throughout. Rounding is small on average."""
+    limit = pair.limit * _MEAN_SHARE
+    if not 0 < limit < error < math.inf or pair.found.numel() < _MIN_FOR_MEAN:
+        return None
+    if any(word in call.name for word in _ROUND_REPEATEDLY):
+        return None
+    size = differences.root_mean_square(pair.expected)
+    if error * size <= _smallest(call, pair):
+        return None
+    moved = [_moved_by_nudge(call, pair, limit * _NUDGE, 0)]
+    if ask_cpu and (own := _in_own_type(call, pair)) is not None:
+        moved.append(differences.distances(own, pair.expected, pair.found.dtype))
+    if any(one is not None and error * size <= _MARGIN * differences.root_mean_square(one) for one in moved):
+        return None
+    detail = f"{pair.name} is off by {error:.1e} on average, and the limit for that is {limit:.1e}"
+    return Verdict("wrong", detail, error / limit)
 
 
 def _overflows(call: Call, found: Any) -> bool:
@@ -130,7 +172,7 @@ def _unexplained(call: Call, pair: _Pair, apart: Any, scale: float, ask_cpu: boo
     """Counts the elements that are further off than rounding explains."""
     allowed = torch.full_like(apart, pair.limit * scale + _smallest(call, pair))
     coarsest = max((tolerance(type_name(tensor.dtype)) for tensor in call.tensors), default=0.0)
-    if not (apart > allowed).any() or call.name in EXACT:
+    if not (apart > allowed).any() or _is_exact(call):
         return int((apart > allowed).double().sum())
     if ask_cpu and (own := _in_own_type(call, pair)) is not None:
         off = differences.distances(own, pair.expected, pair.found.dtype)
@@ -138,13 +180,14 @@ def _unexplained(call: Call, pair: _Pair, apart: Any, scale: float, ask_cpu: boo
             allowed += _MARGIN * float(off.nan_to_num(0, 0).max())
         allowed.masked_fill_(differences.distances(pair.found, own, pair.found.dtype) == 0, math.inf)
         allowed.masked_fill_(off == math.inf, math.inf)
-    large = any(tensor.numel() > _LARGE for tensor in call.tensors)
-    generator = torch.Generator().manual_seed(0)
+    large = (
+        any(one.numel() > _LARGE for one in call.tensors) and torch.Tag.pointwise not in call.operator.tags
+    )
     remaining = apart > allowed
     for attempt in range(_NUDGES_IF_LARGE if large else _NUDGES):
         if not coarsest or not remaining.any():
             break
-        moved = _moved_by_nudge(call, pair, coarsest * _NUDGE, attempt, generator)
+        moved = _moved_by_nudge(call, pair, coarsest * _NUDGE, attempt)
         if moved is not None:
             remaining &= apart > allowed + _MARGIN * moved
     return int(remaining.double().sum())
@@ -171,18 +214,20 @@ def _in_own_type(call: Call, pair: _Pair) -> Any:
     return own if own is not None and own.shape == pair.found.shape else None
 
 
-def _moved_by_nudge(call: Call, pair: _Pair, size: float, attempt: int, generator: Any) -> Any:
-    """How far each element of the reference moves when the inputs change by a rounding error."""
+def _moved_by_nudge(call: Call, pair: _Pair, size: float, attempt: int) -> Any:
+    """How far each element of the reference moves when the inputs change by a rounding error.
+
+    Four attempts in a row take two inputs in every pair of directions, so a step on either side is crossed.
+    """
+    generator = torch.Generator().manual_seed(attempt // 4)
+    directions = itertools.cycle([(1, 1), (-1, -1), (1, -1), (-1, 1)][attempt % 4])
 
     def nudge(value: Any) -> Any:
         if not isinstance(value, torch.Tensor) or not is_inexact(value.dtype):
             return value
         signs = torch.rand(value.shape, dtype=torch.float64, generator=generator).round_() * 2 - 1
-        return value * (1 + size * signs)
+        return value * (1 + size * next(directions) * signs)
 
-    if attempt % 2:  # the opposite of the last nudge, so that a step on either side is crossed
-        size = -size
-    generator.manual_seed(attempt // 2)
     try:
         nudged = _comparable(call, reference.run_on_cpu(reference.widened(call).map(nudge)))[pair.place]
     except (RuntimeError, IndexError):  # the nudge left the operator's domain
