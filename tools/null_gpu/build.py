@@ -47,7 +47,8 @@ def build(real: Path, out: Path, include: Path | None = None) -> None:
         linking = ["-shared", f"-Wl,-soname,{soname}", f"-Wl,--version-script,{script}"]
         output("g++", *flags, "-O2", hiprtc, *linking, "-o", out / "null_gpu.so", stubs, own)
     copy_probe(out)
-    shutil.copyfile(HERE / "run.py", out / "run.py")
+    for script in ("run.py", "gate.py", "gate_worker.py"):
+        shutil.copyfile(HERE / script, out / script)
     (out / "checks.json").write_text(json.dumps([check.id for check in GPU_CHECKS]))
 
 

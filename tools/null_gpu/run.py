@@ -39,21 +39,26 @@ MACHINES = {
 }
 
 
+def variables(gpu: str, journal: Path) -> dict[str, str]:
+    """The environment of a program that runs on the null GPU."""
+    return os.environ | {
+        "LD_PRELOAD": str(HERE / "null_gpu.so"),
+        "NULL_GPU_TARGET": f"{gpu}:xnack-" if re.match("gfx9|gfx101", gpu) else gpu,
+        "NULL_GPU_MACHINES": " ".join(map(str, MACHINES[gpu])),
+        "NULL_GPU_JOURNAL": str(journal),
+        "PYTORCH_NO_HIP_MEMORY_CACHING": "1",  # a reused block is not zero, and reads as an error
+        "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
+        "HOME": str(journal.parent),  # so that no kernel comes from an earlier run's cache
+        "XDG_CACHE_HOME": str(journal.parent),
+    }
+
+
 def run_program(command: list[str], gpu: str, cwd: Path | None = None) -> dict:
     """Runs any program on the null GPU, and returns its report."""
     with tempfile.TemporaryDirectory() as folder:
         journal = Path(folder, "journal")
         journal.touch()
-        env = os.environ | {
-            "LD_PRELOAD": str(HERE / "null_gpu.so"),
-            "NULL_GPU_TARGET": f"{gpu}:xnack-" if re.match("gfx9|gfx101", gpu) else gpu,
-            "NULL_GPU_MACHINES": " ".join(map(str, MACHINES[gpu])),
-            "NULL_GPU_JOURNAL": str(journal),
-            "PYTORCH_NO_HIP_MEMORY_CACHING": "1",  # a reused block is not zero, and reads as an error
-            "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
-            "HOME": folder,  # so that no kernel comes from an earlier run's cache
-            "XDG_CACHE_HOME": folder,
-        }
+        env = variables(gpu, journal)
         try:
             ended = subprocess.run(command, cwd=cwd, env=env, capture_output=True, timeout=TIMEOUT)
         except subprocess.TimeoutExpired:
