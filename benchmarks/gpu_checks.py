@@ -79,7 +79,8 @@ def main():
     with ThreadPoolExecutor() as pool:
         runs = [(faults, pool.submit(run_with, faults, args.timeout)) for faults in (WRONG, SILENT, OTHERS)]
         print("\nThe checks as they are:")
-        clean = run_checks(PYTHON, runtime_env={"TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL": "1"}, log=print)
+        variables = {"TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL": "1"}
+        clean = run_checks(PYTHON, runtime_env=variables, operators=False, log=print)
     misjudged += [f"{c.id} did not pass at once" for c in clean.checks if c.outcome != "passed" or c.flaky]
     for faults, run in runs:
         misjudged += compare(faults, run.result())
@@ -102,7 +103,7 @@ def run_with(faults, timeout):
     with tempfile.TemporaryDirectory() as folder:
         shutil.copyfile(Path(__file__).with_name("planted_faults.py"), Path(folder, "sitecustomize.py"))
         env = {**os.environ, "PYTHONPATH": folder, "PLANTED_FAULTS": json.dumps(faults)}
-        return run_checks(PYTHON, env=env, timeout=timeout, log=lambda _: None)
+        return run_checks(PYTHON, env=env, operators=False, timeout=timeout, log=lambda _: None)
 
 
 def compare(faults, verification):
