@@ -1,7 +1,7 @@
 """`verify`, from a build folder to the results in its manifest."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -109,26 +109,7 @@ def _verify(
     if rocm and on_gpu:
         manifest = _with_gaps_of(rocm, manifest, attached, venv.log)
     manifest = _with_reroutes(manifest, manifest.reroutes, dist, venv)
-    check = partial(
-        run_checks,
-        venv.python,
-        archs=plan.key.archs,
-        gpu=on_gpu,
-        env=env,
-        runtime_env={},
-        projects=projects,
-        expect=_expectations(manifest, venv, work_dir),
-        log=venv.log,
-    )
-    with _section(dist, "Run the checks"):
-        verification = check()
-    blocked = ""
-    # A card that is gone, or right only sometimes, is not mended by a reroute.
-    if verification.operators and not any(
-        one.flaky or one.id == GPU_USABLE.id for one in verification.blocking
-    ):
-        with _section(dist, "Reroute what is wrong"):
-            manifest, verification, blocked = _mend(manifest, verification, check, dist, venv, env)
+    manifest, verification, blocked = _check_and_mend(manifest, dist, venv, work_dir, on_gpu, env, projects)
     rejected = admitted.rejected | _uninstallable(
         admitted,
         venv,
@@ -143,21 +124,39 @@ def _verify(
     )
 
 
-def _mend(
+def _check_and_mend(
     manifest: Manifest,
-    found: Verification,
-    check: Callable[..., Verification],
     dist: Path,
     venv: Venv,
+    work_dir: Path,
+    on_gpu: bool,
     env: Mapping[str, str],
+    projects: Sequence[str],
 ) -> tuple[Manifest, Verification, str]:
-    """Ships the reroutes that the gate calls for, and runs the named checks again on the wheel with them."""
+    """Runs the checks, ships the reroutes that the gate calls for, and runs the named checks again."""
+    archs, expect = manifest.plan.key.archs, _expectations(manifest, venv, work_dir)
+    check = partial(
+        run_checks,
+        venv.python,
+        archs=archs,
+        gpu=on_gpu,
+        env=env,
+        projects=projects,
+        expect=expect,
+        log=venv.log,
+    )
+    with _section(dist, "Run the checks"):
+        found = check()
+    # A card that is gone, or right only sometimes, is not mended by a reroute.
+    if not found.operators or any(one.flaky or one.id == GPU_USABLE.id for one in found.blocking):
+        return manifest, found, ""
     first = OperatorReport(operators=found.operators, workloads=found.workloads, sweeps=found.sweeps)
-    settings = Settings.of(manifest.plan, manifest.reroutes)
-    mended = mend(venv.python, settings, first=first, archs=manifest.plan.key.archs, env=env, log=venv.log)
-    if mended.reroutes and not mended.blocked:
-        manifest = _with_reroutes(manifest, (*mended.reroutes, *manifest.reroutes), dist, venv)
-        found = check(operators=False)
+    with _section(dist, "Reroute what is wrong"):
+        settings = Settings.of(manifest.plan, manifest.reroutes)
+        mended = mend(venv.python, settings, first=first, archs=archs, env=env, log=venv.log)
+        if mended.reroutes and not mended.blocked:
+            manifest = _with_reroutes(manifest, (*mended.reroutes, *manifest.reroutes), dist, venv)
+            found = check(operators=False)
     return manifest, found.model_copy(update=dict(mended.report)), mended.blocked
 
 
