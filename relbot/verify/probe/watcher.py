@@ -80,6 +80,12 @@ class Watcher(Comparer):
             self._tell("ran")
         return returned
 
+    def _compare(self, call: Call, inputs: Call, found: list[Any]) -> Finding:
+        # Where the CPU is under test, its kernel of single precision may share the fault.
+        if self.device.type != "cpu" and passes_in_single_precision(inputs, found):
+            return Finding(call, inputs, "passed")
+        return super()._compare(call, inputs, found)
+
     def _is_due(self, signature: tuple[Any, ...]) -> bool:
         if signature not in self._seconds:
             return True
@@ -156,6 +162,22 @@ class Watcher(Comparer):
         with suppress(Exception):  # the program may have closed or replaced the stream
             message = f"relbot: {finding.call.name} gave a wrong result. The report follows when the program"
             print(f"\n{message} ends, or on Ctrl-C.", file=sys.stderr, flush=True)
+
+
+def passes_in_single_precision(inputs: Call, found: list[Any]) -> bool:
+    """Whether a 16-bit convolution agrees with the CPU's FP32, which is exact enough and far quicker.
+
+    Convolutions take most of the time of an image. One that does not pass gets the full comparison.
+    """
+    if inputs.name != "convolution" or inputs.dtype not in ("float16", "bfloat16"):
+        return False
+    try:
+        expected = inputs.map(lambda value: value.float() if torch.is_tensor(value) else value).run()
+    except RuntimeError:
+        return False
+    if found[0].shape != expected.shape:
+        return False
+    return differences.plain_errors(found[0], expected)[0] <= tolerance(inputs.dtype)
 
 
 def _describe(call: Call) -> dict[str, Any]:

@@ -7,7 +7,9 @@ import json
 import planted
 import torch
 from relbot_probe import reproducer
+from relbot_probe.calls import Call
 from relbot_probe.comparer import Comparer
+from relbot_probe.watcher import passes_in_single_precision
 from torch.nn import functional
 
 
@@ -65,4 +67,14 @@ def try_out(name, call):
     return {"with_fault": with_fault, "mended": ending(scripts[0]), "script": scripts[0]}
 
 
+def quick_verdicts():
+    """A GPU's convolutions take this short cut, which the device `cpu` never does."""
+    inputs = (torch.randn(1, 4, 9, 9).half(), torch.randn(6, 4, 3, 3).half(), None)
+    call = Call(torch.ops.aten.convolution.default, (*inputs, [1, 1], [0, 0], [1, 1], False, [0, 0], 1), {})
+    right = call.run()
+    results = (right, right * 1.03, right * torch.nan, right[:, 1:])
+    return [passes_in_single_precision(call, [result]) for result in results]
+
+
+assert quick_verdicts() == [True, False, False, False]
 print(json.dumps({name: try_out(name, call) for name, call in CALLS.items()}))
