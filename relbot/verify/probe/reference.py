@@ -66,7 +66,7 @@ def run_on_cpu(call: Call) -> list[Any]:
 
 def expected_results(call: Call) -> list[Any]:
     """The reference for a call whose tensors are on the CPU. The call itself is left as it is."""
-    if not is_inexact(getattr(torch, call.dtype)) and (other := _in_another_type(call)):
+    if not is_inexact(getattr(torch, call.dtype)) and (other := in_another_type(call)):
         with suppress(RuntimeError):  # it may take nothing but integers
             results = run_on_cpu(other)
             if all(_is_within(tensor, _EXACT_IN_A_DOUBLE) for tensor in tensors_in(results)):
@@ -74,7 +74,7 @@ def expected_results(call: Call) -> list[Any]:
     return run_on_cpu(widened(call))
 
 
-def _in_another_type(call: Call) -> Call | None:
+def in_another_type(call: Call) -> Call | None:
     """An integer call in a type that gives the same results, if there is one."""
     name = call.name if call.name.endswith("__") else call.name.removesuffix("_")
     named = call.named

@@ -14,9 +14,10 @@ import torch
 
 from . import CannotTest, differences, reference, reproducer_parts, verdicts
 from .calls import Call, is_inexact, tensors_in, type_name
+from .coarse_kernels import coarseness
 from .comparer import Finding
 from .excerpts import Excerpts, literal
-from .invariants import EXACT, INVARIANTS
+from .invariants import INVARIANTS
 from .tolerances import tolerance
 from .twins import TWINS
 
@@ -46,6 +47,7 @@ _OPTION = re.compile(r"\w{0,20}")  # such as "mean" or "tanh"
 _ALIGNMENT = 16  # elements; kernels take another path for a tensor that does not begin at such a multiple
 _MAX_LISTED = 100  # of one list's tensors
 _INDEX_BY_SIZE = re.compile(r"embedding|index|gather|scatter|nll_loss")
+_VENDORS = re.compile(r"conv|rnn")  # settings choose their kernels, which may keep partial sums in 16 bits
 _NEEDS_INVERSE = re.compile(r"linalg|cholesky|triangular")
 # What a gradient must be given from its forward operator, by the place among that one's results.
 _FROM_FORWARD = {
@@ -92,16 +94,17 @@ def script_for(finding: Finding, device: str) -> str:
 
 
 def _limit(call: Call) -> float:
-    if call.name in EXACT:
+    if verdicts.is_exact(call):
         return 0.0
     types = [value for value in call.named.values() if isinstance(value, torch.dtype)]
-    return max(tolerance(type_name(one)) for one in [call.dtype, *types, *(t.dtype for t in call.tensors)])
+    types += [getattr(torch, call.dtype), *(tensor.dtype for tensor in call.tensors)]
+    return max(tolerance(type_name(one)) for one in types) * coarseness(call, 0, on_cpu=False)
 
 
 def _settings(call: Call) -> Iterator[str]:
     if call.operator.namespace != "aten":
         yield f"import {call.operator.namespace}  # noqa: F401 (it registers the operator)"
-    if re.search("conv|rnn", call.name):
+    if _VENDORS.search(call.name):
         yield "torch.backends.cudnn.allow_tf32 = False"
         yield f"torch.backends.cudnn.enabled = {torch.backends.cudnn.enabled}"
         yield f"torch.backends.cudnn.benchmark = {torch.backends.cudnn.benchmark}"
@@ -121,7 +124,9 @@ def _options(inputs: Call, excerpts: Excerpts) -> Iterator[str]:
         yield f"invariant={excerpts.refer(INVARIANTS[inputs.name])}"
     elif verdicts.is_random(inputs):
         yield f"judge={excerpts.refer(reproducer_parts.assert_same_distribution)}"
-    other = None if is_inexact(getattr(torch, inputs.dtype)) else reference._in_another_type(inputs)
+    elif _limit(inputs) and not _VENDORS.search(inputs.name):
+        yield f"judge={excerpts.refer(reproducer_parts.assert_close_on_average_too)}"
+    other = None if is_inexact(getattr(torch, inputs.dtype)) else reference.in_another_type(inputs)
     changes, types = [], {}
     for name, value in (other or reference.widened(inputs)).named.items():
         if tensors := list(tensors_in(value)):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .differences import distances, distribution_gap, largest
+from .differences import distances, distribution_gap, largest, root_mean_square
 
 
 class MadeUp:
@@ -160,6 +160,15 @@ def assert_close(what: str, found: Any, expected: Any, moved: Any, limit: float)
         allowed = allowed + 4 * distances(moved, expected, dtype)
     count = int((apart > allowed).double().sum())
     assert not count, f"{what} is off by up to {apart.max():.3g} in {count:,} of {apart.numel():,} values"
+
+
+def assert_close_on_average_too(what: str, found: Any, expected: Any, moved: Any, limit: float) -> None:
+    """Also finds a result that is slightly wrong throughout. Rounding is small on average."""
+    assert_close(what, found, expected, moved, limit)
+    if found.numel() >= 1000 and found.is_floating_point() and moved.shape == expected.shape:
+        off, by_rounding = (root_mean_square(distances(one, expected, found.dtype)) for one in (found, moved))
+        allowed = limit / 4 * root_mean_square(expected.nan_to_num(0, 0, 0)) + torch.finfo(found.dtype).tiny
+        assert off <= max(allowed, by_rounding), f"{what} is off by {off:.3g} on average"
 
 
 def assert_same_distribution(what: str, found: Any, expected: Any, *_: Any) -> None:

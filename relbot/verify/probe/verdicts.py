@@ -78,7 +78,7 @@ def judge(call: Call, found: list[Any], expected: list[Any], *, ask_cpu: bool) -
     verdicts = []
     for place, (result, wanted) in enumerate(zip(results, references)):  # noqa: B905
         if result is not None and wanted is not None:
-            limit = coarsest if is_inexact(result.dtype) and not _is_exact(call) else 0.0
+            limit = coarsest if is_inexact(result.dtype) and not is_exact(call) else 0.0
             limit *= coarseness(call, place, on_cpu=not ask_cpu)
             verdicts.append(_judge_pair(call, _Pair(result, wanted, limit, place), ask_cpu))
             if verdicts[-1].state == "wrong":
@@ -88,7 +88,7 @@ def judge(call: Call, found: list[Any], expected: list[Any], *, ask_cpu: bool) -
     return max(verdicts, key=lambda one: (one.state == "overflow", one.error))
 
 
-def _is_exact(call: Call) -> bool:
+def is_exact(call: Call) -> bool:
     """With mixed types, even an exact operator rounds its inputs."""
     types = {tensor.dtype for tensor in call.tensors if is_inexact(tensor.dtype)}
     return call.name.removesuffix("_") in EXACT and len(types) <= 1
@@ -172,7 +172,7 @@ def _unexplained(call: Call, pair: _Pair, apart: Any, scale: float, ask_cpu: boo
     """Counts the elements that are further off than rounding explains."""
     allowed = torch.full_like(apart, pair.limit * scale + _smallest(call, pair))
     coarsest = max((tolerance(type_name(tensor.dtype)) for tensor in call.tensors), default=0.0)
-    if not (apart > allowed).any() or _is_exact(call):
+    if not (apart > allowed).any() or is_exact(call):
         return int((apart > allowed).double().sum())
     if ask_cpu and (own := _in_own_type(call, pair)) is not None:
         off = differences.distances(own, pair.expected, pair.found.dtype)

@@ -37,8 +37,11 @@ CALLS = {
     "mul_.Tensor": lambda: torch.randn(30, 1).expand(30, 8).clone()[:, 3:].mul_(torch.full((1,), 0.987654)),
     "clamp": lambda: torch.randn(99).clamp(-0.123456, 7654321),
     "linalg_cholesky_ex": lambda: torch.linalg.cholesky(torch.eye(20) * 3),
+    "gelu": lambda: functional.gelu(torch.randn(5000).bfloat16()),
     "normal_": lambda: torch.empty(9000).normal_(),
 }
+# No single value of gelu is beyond the limit.
+FAULTS = {"normal_": torch.Tensor.abs_, "gelu": lambda result: result.mul_(1.025)}
 
 
 def ending(script):
@@ -53,7 +56,7 @@ def ending(script):
 
 
 def try_out(name, call):
-    fault = planted.plant(name, torch.Tensor.abs_ if name == "normal_" else planted.offset)
+    fault = planted.plant(name, FAULTS.get(name, planted.offset))
     scripts = []
 
     def report(finding):
