@@ -226,7 +226,7 @@ def _workload_line(verification: Verification, workload: WorkloadResult) -> str:
 def _computation(facts: Facts) -> str:
     trial = facts.trial
     if not trial.computed_on:
-        return "not run"
+        return "" if facts.device else "not run"  # another device was asked for, and has its own lines
     outcome = "wrong" if trial.wrong else "right"
     if trial.wrong is None:
         outcome = "failed"
