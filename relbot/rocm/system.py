@@ -47,10 +47,11 @@ class SystemRocm(Route):
 
     def shortfall(self, target: BuildTarget, recipes: Recipes) -> Shortfall | None:
         rocm, recommended = target.rocm or LATEST, recipes.recommended(target.archs)
-        kernels = None if rocm == LATEST else _missing_kernels(target, rocm, recipes)
+        kernels = _missing_kernels(target, rocm, recipes)
         if kernels is None or recommended is None:
             return None
-        cause = f"AMD's packages of ROCm {rocm} have no code for {' or '.join(kernels.archs)}."
+        version = "the latest ROCm" if rocm == LATEST else f"ROCm {rocm}"
+        cause = f"AMD's packages of {version} have no code for {' or '.join(kernels.archs)}."
         fix = f"Write {recommended.keys} in the target. {recommended.advice}".strip()
         has_archive = target.settings.kernels or kernels.archive
         if target.in_container and images.is_amds(target.settings.image) and not has_archive:
@@ -154,6 +155,10 @@ def _tagged(asked: str, upstream: UpstreamView) -> list[Version]:
 
 def _missing_kernels(target: BuildTarget, rocm: str, recipes: Recipes) -> Kernels | None:
     """The target's rocBLAS kernels that, by the recipes, AMD's system packages of this ROCm lack."""
+    if rocm == LATEST:  # the newest series that the recipes know stands for it
+        if (sdk := recipes.recommended(target.archs, "pip")) is None:
+            return None
+        rocm = series(sdk.rocm)
     torch, settings = str(max(known_releases(TORCH))), target.settings
     query = Query(target.archs, torch, target.python, rocm, settings.os, drop_rules=settings.drop_rules)
     return recipes.resolve(query).kernels

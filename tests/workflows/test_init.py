@@ -63,6 +63,12 @@ def test_a_named_rocm_is_the_runners_own_and_is_warned_of_if_it_lacks_the_card(r
     assert outcome.err.count(f"ROCm 7.2 have no code for {arch}") == warned
 
 
+@pytest.mark.parametrize(("arch", "warned"), [("gfx906", True), ("gfx1010", False)])
+def test_the_runners_latest_rocm_is_warned_of_if_amd_has_dropped_the_card(relbot, root, arch, warned):
+    outcome = relbot("init", "--arch", arch, "--python", "3.12", "--rocm", "latest")
+    assert outcome.err.count(f"the latest ROCm have no code for {arch}") == warned
+
+
 def test_the_fixtures_stock_keys_are_what_it_writes(relbot, root):
     gpus = [gpu for recommended_for in RECOMMENDED.values() for gpu in recommended_for]
     assert relbot("init", *(f"--arch={gpu}" for gpu in gpus), "--python", "3.12").code == 0
