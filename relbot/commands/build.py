@@ -101,8 +101,8 @@ def _plan(args: argparse.Namespace, repository: Repository) -> Plan:
     if not args.plan:
         store = open_store(args.store, None, repository.root) if args.store else None
         return plan_for_build(selection.request_from(args), repository, store)
-    if given := next((name for name in (*_CHOOSING, "store") if getattr(args, name)), None):
-        raise UsageError("The plan already says what to build.", f"Leave out --{given}, or --plan.")
+    if needless := next((name for name in (*_CHOOSING, "store") if getattr(args, name)), None):
+        raise UsageError("The plan already says what to build.", f"Leave out --{needless}, or --plan.")
     return Plan.load(args.plan)
 
 

@@ -161,7 +161,7 @@ def _has_requirements_file(store: Store, build: Build) -> bool:
 
 
 def _state_in_words(row: MatrixRow, matrix: Matrix) -> str:
-    if row.withdrawn:
+    if row.yanked:
         return f"{row.torch} is withdrawn"
     if row.state == "published":
         return "current"

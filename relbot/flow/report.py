@@ -12,8 +12,8 @@ from relbot.flow.selection import open_planner
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, Ledger, ReleaseTag
 from relbot.model.plan import Plan
+from relbot.planning.failed_job import FINE
 from relbot.planning.history import run_name
-from relbot.planning.verdict import FINE
 from relbot.reporting import evidence, watch_notices
 from relbot.reporting.attempts import with_config
 from relbot.reporting.evidence import Evidence

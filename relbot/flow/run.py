@@ -142,4 +142,4 @@ class _Run:
 
 def _is_held(build: MatrixRow) -> bool:
     """Whether --retry frees it. It undoes neither a yank nor a pause in the config."""
-    return build.state in ("failed", "waiting") and not (build.withdrawn or build.target.settings.paused)
+    return build.state in ("failed", "waiting") and not (build.yanked or build.target.settings.paused)

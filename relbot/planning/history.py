@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from relbot.model.markers import FailureMarker
 from relbot.model.names import BuildKey, Ledger, ReleaseTag
-from relbot.planning.verdict import FINE, judge
+from relbot.planning.failed_job import FINE, first_failed_job
 from relbot.stores.base import Actions, Issue, IssuesDisabledError, Run, Store
 
 UNKNOWN_SETTINGS = "unknown"  # equals no digest, so the build gets one more attempt
@@ -65,11 +65,11 @@ def _failing_runs(runs: Sequence[Run], ledger: Ledger, actions: Actions) -> dict
     failing = {}
     for undated, tries in failed.items():
         tag, run = tries[0]
-        verdict = judge(actions, run.id)
-        if run.conclusion == "cancelled" and (verdict is None or verdict.cancelled):
+        failed_job = first_failed_job(actions, run.id)
+        if run.conclusion == "cancelled" and (failed_job is None or failed_job.cancelled):
             continue
         counted = [other for other, its in tries if its.conclusion != "cancelled"]
-        transient = verdict is None or verdict.transient
+        transient = failed_job is None or failed_job.transient
         marker = FailureMarker(
             tag=str(tag),
             transient=transient,

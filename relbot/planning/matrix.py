@@ -44,7 +44,7 @@ class MatrixRow:
     rebuild: bool = False  # these inputs are published, and wanted again
     failing: Failing | None = None  # how these inputs last failed, whether or not a retry is due
     release: Release | None = None  # of a published build, unless it is too old to be listed cheaply
-    withdrawn: bool = False  # its release, or the one whose torch it would offer again, is yanked
+    yanked: bool = False  # its release, or the one whose torch it would offer again, is yanked
     unserved: bool = False  # AMD's indexes lack its ROCm, which has a notice of its own
 
     @property
@@ -60,7 +60,7 @@ class MatrixRow:
         """For the download page, with no count or date that would have it deployed again and again."""
         state: CellState = self.state
         reason, url = self.reason, self.url
-        if self.withdrawn:
+        if self.yanked:
             state, reason = "yanked", (self.release and yank_reason(self.release.body)) or reason
         elif self.fault:
             state = "unknown"
@@ -193,7 +193,7 @@ class Matrix:
             tag=tag,
             url=self.store.release_url(str(tag)),
             release=self.releases.get(tag),
-            withdrawn=yanked,
+            yanked=yanked,
         )
 
     def _running(self, build: MatrixRow, plan: Plan) -> MatrixRow | None:
@@ -250,7 +250,7 @@ class Matrix:
                 if has_same_torch:
                     reason = f"It would offer the torch of the yanked {tag} again. Change torch's recipe."
                     url = self.store.release_url(str(tag))
-                    return replace(build, state="waiting", reason=reason, url=url, withdrawn=True)
+                    return replace(build, state="waiting", reason=reason, url=url, yanked=True)
         return None
 
     def _would_rebuild(self, tag: ReleaseTag, build: MatrixRow) -> bool:

@@ -43,17 +43,17 @@ def pause_ends(run: Run) -> datetime:
 def _key_of(title: str, planner: Planner) -> BuildKey | None:
     if tag := ReleaseTag.parse(title):
         return tag.key
-    if not (given := TitleInputs.parse(title)):
+    if not (inputs := TitleInputs.parse(title)):
         return None
     try:
         selection = TargetFilter(
-            given.arch,
-            given.python and spelling.python_version(given.python),
-            given.rocm and spelling.rocm_version(given.rocm),
-            "windows" if (given.os or "").lower() == "windows" else "linux" if given.os else None,
-            given.torch,
+            inputs.arch,
+            inputs.python and spelling.python_version(inputs.python),
+            inputs.rocm and spelling.rocm_version(inputs.rocm),
+            "windows" if (inputs.os or "").lower() == "windows" else "linux" if inputs.os else None,
+            inputs.torch,
         )
         target = planner.targets(selection)[0]
-        return planner.draft(target, requested_torch(planner, target, given.torch)).plan.key
+        return planner.draft(target, requested_torch(planner, target, inputs.torch)).plan.key
     except (RelbotError, ValueError, IndexError):  # its own plan job fails the same way
         return None

@@ -10,7 +10,7 @@ from relbot.client.explain.explanation import Explanation, explain
 from relbot.errors import RelbotError
 from relbot.model.manifest import Failure
 from relbot.model.names import FAILURE_FILE, LOG_FILE
-from relbot.planning.verdict import FINE, Verdict, judge
+from relbot.planning.failed_job import FINE, FailedJob, first_failed_job
 from relbot.stores.base import Actions
 
 
@@ -62,17 +62,17 @@ def from_build_folder(dist: Path) -> Evidence | None:
 
 
 def from_run(actions: Actions, run_id: int) -> Evidence | None:
-    verdict = judge(actions, run_id)
-    if verdict is None:
+    failed = first_failed_job(actions, run_id)
+    if failed is None:
         return None
-    step = verdict.job.failed_step or f"{verdict.job.name} job"
+    step = failed.job.failed_step or f"{failed.job.name} job"
     return Evidence(
         step,
-        _what_happened(verdict),
-        verdict.transient,
-        verdict.explanation,
-        started=verdict.job.started or verdict.cancelled,
-        cancelled=verdict.cancelled,
+        _what_happened(failed),
+        failed.transient,
+        failed.explanation,
+        started=failed.job.started or failed.cancelled,
+        cancelled=failed.cancelled,
     )
 
 
@@ -86,11 +86,11 @@ def from_results(results: Mapping[str, str]) -> Evidence:
     return Evidence("run", "The run ended without a release, and left no log.", transient=True)
 
 
-def _what_happened(verdict: Verdict) -> str:
-    job = verdict.job
-    if verdict.timed_out:
+def _what_happened(failed: FailedJob) -> str:
+    job = failed.job
+    if failed.timed_out:
         return f"A step of the {job.name} job ran out of time. The build step has the target's timeout-hours."
-    if not job.started and not verdict.cancelled:
+    if not job.started and not failed.cancelled:
         return (
             f"No runner took the {job.name} job. Check that one with all its labels is switched on.\n"
             "GitHub deletes a runner that has been offline for 14 days. `relbot check` says whether it is "

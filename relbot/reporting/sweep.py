@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from relbot.errors import RemoteError
 from relbot.model.names import BuildKey, ReleaseTag
+from relbot.planning.failed_job import FINE
 from relbot.planning.history import run_name, tagged, used_this_commit
 from relbot.planning.matrix import Matrix
-from relbot.planning.verdict import FINE
 from relbot.reporting import evidence
 from relbot.reporting.attempts import with_config
 from relbot.reporting.evidence import Evidence

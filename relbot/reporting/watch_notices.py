@@ -65,7 +65,7 @@ def missing_extras(matrix: Matrix, builds: Sequence[MatrixRow]) -> list[Notice]:
         if build.fault:  # which of its releases is the wanted one is not known
             own = (tag for tag in matrix.history.ledger.published if builds_of(tag.key, [build]))
             notices += [Notice.undecided(f"{EXTRA}{tag}") for tag in own]
-        if not (build.state == "published" and build.plan and build.tag) or build.withdrawn:
+        if not (build.state == "published" and build.plan and build.tag) or build.yanked:
             continue
         extras = [project.name for project in build.plan.projects if project.extra]
         if extras and build.release is None:  # too old to be listed, so whatever was told stands
@@ -84,7 +84,7 @@ def deleted_runtimes(matrix: Matrix, builds: Sequence[MatrixRow], told: Sequence
     """
     users: dict[str, list[MatrixRow]] = {}
     for build in builds:
-        if build.release and not build.withdrawn and (marker := ReleaseMarker.read(build.release.body)):
+        if build.release and not build.yanked and (marker := ReleaseMarker.read(build.release.body)):
             for tag in marker.runtime_releases:
                 users.setdefault(tag, []).append(build)
     # In a private repository every look costs quota, so one is drawn each time.
@@ -164,7 +164,7 @@ def _is_stalled(build: MatrixRow, matrix: Matrix) -> bool:
         or not (build.choice.kind == "release" or matrix.planner.is_fork)
     ):
         return False
-    if build.withdrawn:
+    if build.yanked:
         return build.state == "waiting"
     # A wait that links to an issue, a run or a release is in sight, or ends by itself.
     if not (build.fault or (build.state in ("waiting", "unsupported") and build.url is None)):

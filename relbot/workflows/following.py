@@ -8,7 +8,7 @@ from relbot import console
 from relbot.client.explain.explanation import explain
 from relbot.errors import BuildError, RemoteError
 from relbot.model.workflow_names import BUILD_JOB, PREFLIGHT_COMMAND
-from relbot.planning.verdict import FINE
+from relbot.planning.failed_job import FINE
 from relbot.stores.base import Actions, Job, Run
 
 POLL_SECONDS = 30

@@ -17,7 +17,7 @@ _TIMED_OUT = b" has timed out"  # the runner's words; the step then counts as fa
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FailedJob:
     job: Job
     transient: bool
     timed_out: bool = False
@@ -30,12 +30,12 @@ class Verdict:
         return self.job.conclusion == "cancelled" and not (self.timed_out or expired)
 
 
-def judge(actions: Actions, run_id: int) -> Verdict | None:
-    """The verdict on the first job that did not pass; None if there is none."""
+def first_failed_job(actions: Actions, run_id: int) -> FailedJob | None:
+    """Finds the first job of a run that did not pass; None if there is none."""
     from relbot.client.explain.explanation import explain
 
-    failed = (job for job in actions.jobs(run_id) if job.conclusion not in (None, *FINE))
-    job = next((job for job in failed if job.name != REPORT_JOB), None)
+    not_passed = (job for job in actions.jobs(run_id) if job.conclusion not in (None, *FINE))
+    job = next((job for job in not_passed if job.name != REPORT_JOB), None)
     if job is None:
         return None
     log = (actions.job_log(job.id) if job.started else None) or b""
@@ -43,4 +43,4 @@ def judge(actions: Actions, run_id: int) -> Verdict | None:
     timed_out = any(_TIMED_OUT in line for line in log.splitlines() if b"##[error]" in line)
     in_recipe = job.conclusion == "failure" and (job.failed_step or "").startswith(RECIPE_STEPS)
     transient = timed_out or not in_recipe or bool(explanation and explanation.transient)
-    return Verdict(job, transient, timed_out, explanation)
+    return FailedJob(job, transient, timed_out, explanation)
