@@ -17,7 +17,16 @@ _SAME_ON_OTHER_INTEGERS = (
     *(*_BITWISE, "bitwise_not", "bitwise_left_shift", "bitwise_right_shift", "__lshift__", "__rshift__"),
     *("gcd", "lcm", "bincount", "repeat_interleave", "scatter_reduce", "index_reduce"),
 )
-_ONLY_IN_THEIR_OWN_TYPE = ("_to_copy", "copy", "hash_tensor", "avg_pool2d", "avg_pool3d", "histc", "sinc")
+_ONLY_IN_THEIR_OWN_TYPE = (
+    "_to_copy",
+    "copy",
+    "hash_tensor",
+    "avg_pool",
+    "histc",
+    "sinc",
+    "upsample",
+    "_upsample",
+)
 _NOT_DATA = ("index", "indices", "mask", "condition", "sorter")
 _EXACT_IN_A_DOUBLE = 2**53
 _EXACT_IN_INT32 = 2**31 - 1
@@ -80,7 +89,7 @@ def in_another_type(call: Call) -> Call | None:
     named = call.named
     if name == "arange" and not call.tensors and not any(isinstance(end, float) for end in call.args):
         return call.with_arguments(dtype=torch.float64)
-    if name in _ONLY_IN_THEIR_OWN_TYPE or torch.Tag.nondeterministic_seeded in call.operator.tags:
+    if name.startswith(_ONLY_IN_THEIR_OWN_TYPE) or torch.Tag.nondeterministic_seeded in call.operator.tags:
         return None
     data = {key: value for key, value in named.items() if key not in _NOT_DATA and list(tensors_in(value))}
     tensors = list(tensors_in(list(data.values())))

@@ -38,7 +38,7 @@ _NOT_REPEATED = (
     *("searchsorted", "bucketize", "histogram", "segment", "embedding", "ctc_loss", "prod", "combinations"),
     *("scatter", "index", "put", "take", "gather", "unpool", "getitem", "multinomial", "multilabel"),
     # These have large cases of their own, which are better conditioned.
-    *("cumsum", "cumulative"),
+    *("cumsum", "cumulative", "conv"),
     *("layer_norm", "group_norm", "instance_norm", "batch_norm", "rms_norm", "cross_entropy"),
 )
 

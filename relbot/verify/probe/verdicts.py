@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -190,6 +191,8 @@ def _unexplained(call: Call, pair: _Pair, apart: Any, scale: float, ask_cpu: boo
         moved = _moved_by_nudge(call, pair, coarsest * _NUDGE, attempt)
         if moved is not None:
             remaining &= apart > allowed + _MARGIN * moved
+    if pair.limit and remaining.any() and (moved := _moved_by(call, pair, _upwards)) is not None:
+        remaining &= apart > allowed + _MARGIN * moved
     return int(remaining.double().sum())
 
 
@@ -223,13 +226,23 @@ def _moved_by_nudge(call: Call, pair: _Pair, size: float, attempt: int) -> Any:
     directions = itertools.cycle([(1, 1), (-1, -1), (1, -1), (-1, 1)][attempt % 4])
 
     def nudge(value: Any) -> Any:
-        if not isinstance(value, torch.Tensor) or not is_inexact(value.dtype):
-            return value
         signs = torch.rand(value.shape, dtype=torch.float64, generator=generator).round_() * 2 - 1
         return value * (1 + size * next(directions) * signs)
 
+    return _moved_by(call, pair, nudge)
+
+
+def _upwards(value: Any) -> Any:
+    """One rounding of FP32, all one way. Terms that cancel leave that much of their partial sums behind."""
+    return value + value.abs() * torch.finfo(torch.float32).eps
+
+
+def _moved_by(call: Call, pair: _Pair, nudge: Callable[[Any], Any]) -> Any:
+    def change(value: Any) -> Any:
+        return nudge(value) if isinstance(value, torch.Tensor) and is_inexact(value.dtype) else value
+
     try:
-        nudged = _comparable(call, reference.run_on_cpu(reference.widened(call).map(nudge)))[pair.place]
+        nudged = _comparable(call, reference.run_on_cpu(reference.widened(call).map(change)))[pair.place]
     except (RuntimeError, IndexError):  # the nudge left the operator's domain
         return None
     if nudged.shape != pair.expected.shape:
