@@ -16,6 +16,7 @@ import torch
 
 SLIGHTLY = {torch.float32: 1.0002, torch.float16: 1.005, torch.bfloat16: 1.02}
 LIBRARY = torch.library.Library("aten", "IMPL")
+SPOILING = []  # the operators that spoil a result may have faults planted too
 
 
 def tensors_in(value):
@@ -30,7 +31,6 @@ def type_of(tensors):
 
 
 def spoil(tensor, kind):
-    """Works in double precision, where nothing is planted."""
     if tensor.is_complex():
         tensor = torch.view_as_real(tensor)
     values = tensor.double().flatten().clone()
@@ -57,7 +57,7 @@ def plant(overload, dtype, kind, key="CPU", place=0, size=0):
         returned = stock.call_boxed(keys, *args, **kwargs)
         results = tensors_in(args[0] if returned is None else returned)
         sources = inputs or results
-        if not sources or type_of(sources) != dtype or max(one.numel() for one in sources) < size:
+        if SPOILING or not sources or type_of(sources) != dtype or max(one.numel() for one in sources) < size:
             return returned
         if kind == "crash":
             os.abort()
@@ -66,7 +66,11 @@ def plant(overload, dtype, kind, key="CPU", place=0, size=0):
         if kind == "error":
             raise RuntimeError("invalid device function")
         if place < len(results) and results[place].numel() and (kind != "unstable" or next(calls) % 2):
-            spoil(results[place], kind)
+            SPOILING.append(overload)
+            try:
+                spoil(results[place], kind)
+            finally:
+                SPOILING.pop()
         return returned
 
     LIBRARY.impl(overload, faulty, key, with_keyset=True)
