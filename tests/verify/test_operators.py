@@ -26,6 +26,7 @@ FAULTS = [
     ("sizes/draws/float16", "bernoulli", "float16", "zeros", {}),
     ("faults/wavefront/float32", "topk", "float32", "one", {"place": 1}),
     ("faults/norm-weight-gradients/float32", "native_layer_norm_backward", "float32", "one", {"place": 1}),
+    ("faults/conv3d/bfloat16", "convolution", "bfloat16", "slightly", {}),
     ("faults/tall-products/float32", "addmm", "float32", "one", {"size": 1 << 23}),
     ("faults/integer-scans/int32", "cumsum", "int32", "one", {"size": LARGE}),
     ("faults/lstm/float32", "mkldnn_rnn_layer_backward", "float32", "one", {}),

@@ -37,6 +37,12 @@ def root_mean_square(tensor: Any) -> float:
     return math.sqrt(float(values.dot(values)) / len(values))
 
 
+def scaling_error(found: Any, expected: Any) -> float:
+    """The share by which the values are too large or too small as a whole. Noise does not add to it."""
+    found, expected = as_doubles(found), as_doubles(expected)
+    return abs(float(found.dot(expected)) / float(expected.dot(expected)) - 1)
+
+
 def plain_errors(found: Any, expected: Any) -> tuple[float, float]:
     """The largest difference as a share of the largest value, and the same for their root mean squares.
 

@@ -65,9 +65,10 @@ class Recorder(Comparer):
         try:
             returned = super().handle(call)
         except Exception:
-            if not self._failure:
-                raise
-            return self._from_cpu(call, self._failure.inputs)
+            if self._failure:
+                with suppress(RuntimeError):  # a vendor's operator has no kernel on the CPU
+                    return self._from_cpu(call, self._failure.inputs)
+            raise
         if self._failure:
             _overwrite(reference.results_of(call, returned), reference.expected_results(self._failure.inputs))
         return returned

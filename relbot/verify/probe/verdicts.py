@@ -149,10 +149,10 @@ def _judge_mean(call: Call, pair: _Pair, error: float, ask_cpu: bool) -> Verdict
     limit = pair.limit * _MEAN_SHARE
     if not 0 < limit < error < math.inf or pair.found.numel() < _MIN_FOR_MEAN:
         return None
-    if any(word in call.name for word in _ROUND_REPEATEDLY):
-        return None
+    if any(word in call.name for word in _ROUND_REPEATEDLY):  # that is noisy, but leans neither way
+        error = differences.scaling_error(pair.found, pair.expected)
     size = differences.root_mean_square(pair.expected)
-    if error * size <= _smallest(call, pair):
+    if error <= limit or error * size <= _smallest(call, pair):
         return None
     moved = [_moved_by_nudge(call, pair, limit * _NUDGE, 0)]
     if ask_cpu and (own := _in_own_type(call, pair)) is not None:
