@@ -59,8 +59,11 @@ def _reduction(name: str, make: Inputs) -> Any:
 def _products(make: Inputs) -> Any:
     left, right = make.normal(1031, 517, scale=0.2), make.normal(517, 1283, scale=0.2)
     batches = make.normal(9, 261, 130), make.normal(9, 130, 259)
+    plain = make.of(make.dtype)  # the largest have no gradients, which a CPU would take long over
     return [
         left @ right,
+        F.linear(plain.normal(1031, 1033), plain.normal(1029, 1033)),
+        torch.bmm(plain.normal(2, 1031, 521), plain.normal(2, 521, 67)),
         F.linear(left, make.normal(1283, 517), make.normal(1283)),
         F.linear(make.normal(1, 4099), make.normal(1031, 4099)),
         torch.bmm(*batches),
@@ -72,8 +75,9 @@ def _products(make: Inputs) -> Any:
 
 
 def _convolutions(make: Inputs) -> Any:
-    images = make.normal(2, 48, 67, 83)
+    images, plain = make.normal(2, 48, 67, 83), make.of(make.dtype)
     return [
+        F.conv2d(plain.normal(1, 16, 259, 263), plain.normal(16, 16, 3, 3, scale=0.1), padding=1),
         F.conv2d(images, make.normal(80, 48, 3, 3, scale=0.05), make.normal(80), padding=1),
         F.conv2d(images, make.normal(48, 1, 7, 7, scale=0.1), padding=3, groups=48),
         F.conv2d(images, make.normal(32, 12, 3, 3, scale=0.1), stride=2, dilation=2, groups=4),
