@@ -16,6 +16,7 @@ _KINDS = (
     ("bool", "uint8", "int8", "int16", "int32", "int64"),
 )
 _WIDENABLE = (*_HALVES, "float32", "complex64", "uint8", "int8", "int16", "int32")
+_NEEDED_BY_EVERY_REMEDY = ("copy", "_to_copy")
 
 Kernel = tuple[frozenset[str], str]  # the operators that share it, and its type
 
@@ -31,6 +32,8 @@ def reaches_core(result: OperatorResult) -> bool:
 
 def candidates(result: OperatorResult) -> list[Remedy]:
     """The remedies that may help, best first."""
+    if siblings.base_name(result.name) in _NEEDED_BY_EVERY_REMEDY:
+        return []
     choice = siblings.choice_of(result.name)
     found: list[Remedy] = []
     if choice and (result.name in choice.vendors or result.miopen_only):

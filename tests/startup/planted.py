@@ -171,6 +171,7 @@ results["stock calls"] = [
     torch.pow(2, torch.ones(2), out=torch.empty(0)).tolist(),
     gradient(lambda values: 1**values + 2 ** (0 * values))(torch.ones(2)).tolist(),
     [torch.isin(number, torch.arange(3), invert=True).item() for number in (2, 1.5)],
+    list(torch.nn.LSTM(2, 3)(torch.ones(4, 2))[0].shape),
     torch.arange(3).tolist(),
     torch.arange(3, dtype=torch.float16).tolist(),
     list(torch.arange(3, device="meta").mul(2).shape),

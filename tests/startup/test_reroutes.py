@@ -29,6 +29,7 @@ REROUTES = [
         Reroute(operator=name, remedy="wider-type", dtypes=["float16"])
         for name in ("remainder", "mul", "arange", "pow", "isin")
     ),
+    Reroute(operator="lstm", remedy="refuse", dtypes=["float16"]),
     Reroute(operator="of_another_torch", remedy="cpu"),
 ]
 MENDED = [

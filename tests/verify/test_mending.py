@@ -96,6 +96,10 @@ def test_a_fault_gets_the_best_remedy_that_the_whole_gate_finds_right(mend, key,
     ("faults", "reason"),
     [
         ({"mm float16": {"right_by": ["cpu"]}}, "no remedy makes the core operator mm right in float16"),
+        (
+            {"addmm float16": {}, "copy_ float16": {"right_by": ["wider-type"]}},
+            "the core operator copy_ right",
+        ),
         ({"add float32": {"state": "error", "right_by": ["cpu"]}}, "a core operator raises an error"),
         (
             {"sum float32": {"unstable": True, "right_by": ["cpu"]}},

@@ -76,7 +76,8 @@ def register(reroutes: Sequence[Reroute], device: str, namespace: str) -> Any:
     by_name: dict[str, list[Reroute]] = {}
     for reroute in reroutes:
         choice = siblings.choice_of(reroute.operator)
-        widened = reroute._replace(dtypes=()) if choice and choice.any_type else reroute
+        any_type = choice and choice.any_type and choice.remedy == reroute.remedy
+        widened = reroute._replace(dtypes=()) if any_type else reroute
         for name in siblings.covered(reroute.operator, reroute.remedy):
             if qualified(name).startswith(f"{namespace}::"):
                 by_name.setdefault(name, []).append(widened)
