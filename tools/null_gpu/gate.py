@@ -66,9 +66,12 @@ class Run:
     def report(self) -> dict:
         lines = [line for path in self.folder.glob("*.results") for line in path.read_text().splitlines()]
         results = list(map(json.loads, lines))
-        seen = defaultdict(list)
-        for name, dtype, _, found in (entry for result in results for entry in result["operators"]):
-            seen[name, dtype].append(found)
+        seen, cases_by_library = defaultdict(list), defaultdict(set)
+        for result in results:
+            for name, dtype, _, found in result["operators"]:
+                seen[name, dtype].append(found)
+                for library in (place for place in found["places"] if place.startswith("lib")):
+                    cases_by_library[library].add(result["case"])
         crashes = {(name, dtype): failure for (name, dtype, _), failure in self.crashes.items()}
         return {
             "note": DISCLAIMER,
@@ -78,6 +81,7 @@ class Run:
             "absent": json.loads((self.folder / "missing.json").read_text()),
             "unfinished": self.lost
             | {one["case"]: one["stopped"][:200] for one in results if one["stopped"]},
+            "cases_by_library": {library: sorted(cases) for library, cases in cases_by_library.items()},
             "operators": [sum_up(*key, seen[key], crashes.get(key, "")) for key in sorted({*seen, *crashes})],
         }
 

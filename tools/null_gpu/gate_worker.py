@@ -38,9 +38,10 @@ class KernelRecorder(Recorder):
 
     def note_kernels(self, call, error):
         report = summarise(JOURNAL.read(), "", "")
-        empty = {"launches": 0, "returned": False, "misses": [], "silent": [], "error": ""}
+        empty = {"launches": 0, "returned": False, "misses": [], "silent": [], "error": "", "places": []}
         result = self.results.setdefault(kernel_of(call), empty)
         result["launches"] += report["launches"]
+        result["places"] = sorted({*result["places"], *report["kernels"]})
         result["returned"] |= not error
         result["misses"] += [miss for miss in report["misses"] if miss not in result["misses"]]
         if report["misses"] and not error:

@@ -4,8 +4,9 @@
 #   run.sh FOLDER                  prepare, snapshot, then wheels 3.11
 #   run.sh FOLDER prepare          make the chroot, with ROCm and the sources, and a bare root inside it
 #   run.sh FOLDER snapshot         install this checkout's last commit and the override in it
-#   run.sh FOLDER wheels PYTHON    build, inspect and verify, and then deliver
-#   run.sh FOLDER deliver PYTHON   publish, install in the bare root, and run the checks on the null GPU
+#   run.sh FOLDER wheels PYTHON    build, inspect and verify, and then the next two
+#   run.sh FOLDER deliver PYTHON   publish, and install in the bare root
+#   run.sh FOLDER kernels PYTHON   run the checks and the operator gate there, on the null GPU
 #   run.sh FOLDER vulkan           build for Vulkan, verify on Mesa's software driver, publish and install
 #   run.sh FOLDER companions       vision and audio for the CPU, against the package index's torch
 #   run.sh FOLDER enter COMMAND    run a command in the chroot, from the maintainer's repository
@@ -90,10 +91,15 @@ wheels() {
     enter bash -c "relbot inspect --arch gfx906 dist/$python/*.whl"
     enter relbot verify "dist/$python"
     deliver "$python"
+    kernels "$python"
 }
 
 deliver() {
     enter PYTHONPATH=/opt/relbot/src /opt/relbot/venv/bin/python -m tools.real_build.deliver "dist/${1:?Give the Python.}"
+}
+
+kernels() {
+    enter PYTHONPATH=/opt/relbot/src /opt/relbot/venv/bin/python -m tools.real_build.kernels "dist/${1:?Give the Python.}" "${@:2}"
 }
 
 vulkan() {
@@ -113,6 +119,6 @@ companions() {
 
 case ${1:-all} in
     all) prepare; snapshot; wheels 3.11 ;;
-    prepare | snapshot | wheels | deliver | vulkan | companions | enter) "$@" ;;
+    prepare | snapshot | wheels | deliver | kernels | vulkan | companions | enter) "$@" ;;
     *) echo "There is no step '$1'. The top of $0 lists them." >&2; exit 2 ;;
 esac

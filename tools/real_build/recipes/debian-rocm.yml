@@ -9,10 +9,7 @@ rules:
     files: {name: ck_unavailable.cpp, target: aten/src/ATen/native/hip/ck_unavailable.cpp}
 
   - id: debian-miopen
-    known-failures:
-      convolution: &miopen >
-        Debian's MIOpen 6.4 cannot compile its kernels: it calls a compiler at the path of its own build.
-        With `torch.backends.cudnn.enabled = False`, torch uses its own.
-      batchnorm-backward: *miopen
-      rnn: *miopen
-    note: *miopen
+    reroutes:
+      operator: [convolution, convolution_backward, batch_norm, lstm]
+      remedy: without-miopen
+      reason: Debian's MIOpen 6.4 cannot compile its kernels, since it calls a compiler at its own build's path.
