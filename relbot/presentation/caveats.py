@@ -106,7 +106,7 @@ def _of_its_tests(build: Build, gpus: Sequence[str]) -> Iterator[Caveat]:
 def _of_its_operations(build: Build, gpus: Sequence[str]) -> Iterator[Caveat]:
     for gap in build.library_gaps:
         if gap.gpu in gpus:
-            yield Caveat("missing-operations", "Missing operations:", gaps.describe(gap))
+            yield Caveat("missing-operations", "A gap in ROCm:", gaps.describe(gap))
     if build.failed_checks:
         failed = ", ".join(build.failed_checks)
         yield Caveat("known-failures", "Known to fail:", f"{failed}. The release's test results say why.")

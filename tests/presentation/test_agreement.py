@@ -28,7 +28,7 @@ UNTESTED = "This build was not tested on a GPU. Nobody has seen it compute a rig
 WARNINGS = [
     UNTESTED,
     "own operator samples did not run. So rarely used operators were not tested. The reason: they moved.",
-    "Missing operations: RCCL has no code for gfx1010. That costs work on several GPUs.",
+    "A gap in ROCm: RCCL has no code for gfx1010. That costs work on several GPUs.",
     "Known to fail: RNN. The release's test results say why.",
     "Flaky: FFT failed once, and passed when run again.",
 ]

@@ -159,7 +159,7 @@ def test_a_bad_source_gets_a_remedy(install, source):
 def test_the_gaps_of_the_rocm_that_will_be_used_are_named(publish, install, machine):
     shutil.copy(ROOT / "tests/data/gpu-code/hip52_gfx906.so", machine.root / "opt/rocm/lib/librocsolver.so.0")
     publish()
-    assert "Missing operations: rocSOLVER has no code for gfx1010" in install("--dry-run").err
+    assert "A gap in ROCm: rocSOLVER has no code for gfx1010" in install("--dry-run").err
     gap = LibraryGap(gpu="gfx1010", library="RCCL", operations="several GPUs")
     publish("2.11.0", shipping=packed_runtime(), library_gaps=(gap,))
     message = install("--dry-run").err

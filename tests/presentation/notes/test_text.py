@@ -106,7 +106,7 @@ def test_gaps_flaky_checks_and_slowdowns_are_in_view():
             context={"previous_release": before},
         )
     )
-    assert "**Missing operations:** rocSOLVER has no code for gfx1010" in parts["Install"]
+    assert "**A gap in ROCm:** rocSOLVER has no code for gfx1010" in parts["Install"]
     assert "`torch.linalg`" in parts["Install"] and "**Flaky:** FFT failed once" in parts["Install"]
     assert f"`{before.plan.tag}` on the same card:** Matmul FP32 takes 3.0 times as long" in parts["Install"]
     assert "| Solve | GPU | Missing: " in parts["Test results"] and "It hung." in parts["Test results"]
