@@ -16,6 +16,7 @@ from relbot.model.receipt import Receipt
 from relbot.model.release_markers import yank_reason
 from relbot.model.runtime import RuntimeRelease
 from relbot.planning.history import read_history
+from relbot.presentation.site.operator_tables import OperatorTables
 from relbot.recipes.schema import RecipeFile
 from relbot.rocm import routes
 from relbot.stores.folder import FolderStore, IssueRecord, ReleaseRecord, StoreRecord
@@ -44,6 +45,11 @@ def kept(stored, opened):
         (Failure, "failure.json"),
         (Receipt, "../0.2.0/receipt.json"),
         (Failure, "../0.2.0/failure.json"),
+        (Manifest, "../0.3.0/store/releases/torch2.10*/manifest.json"),
+        (Manifest, "../0.3.0/store/releases/torch2.16*/manifest.json"),
+        (RuntimeRelease, "../0.3.0/store/releases/runtime-*/runtime.json"),
+        (Catalogue, "../0.3.0/store/site/catalogue.json"),
+        (OperatorTables, "../0.3.0/store/site/operators.json"),
     ],
 )
 def test_no_value_is_lost(model, pattern):
@@ -191,3 +197,12 @@ def test_the_added_keys_of_a_config_and_a_recipe_keep_their_meaning():
     [rule] = recipe.rules
     assert (recipe.recommended[0].runtime, rule.when.runtime, rule.rank) == ("wheel", ("wheel",), 5)
     assert [(check.id, check.script) for check in rule.gpu_checks] == [("mine", "mine.py")]
+
+
+def test_a_recipes_reroutes_and_refusals_keep_their_meaning(relbot, monkeypatch, tmp_path):
+    monkeypatch.chdir(shutil.copytree(RELEASED.with_name("0.3.0") / "repository", tmp_path / "wheels"))
+    assert relbot("init", "--arch", "gfx906", "--python", "3.12").code == 0
+    shown = relbot("recipe", "--arch", "gfx906", "--torch", "2.16.0", "--json").json
+    remedies = {one["operator"]: (one["remedy"], one["dtypes"]) for one in shown["reroutes"]}
+    assert remedies["native_group_norm_backward"] == ("wider-type", ["float16"])
+    assert [one["operator"] for one in shown["refused"]] == ["median"]
