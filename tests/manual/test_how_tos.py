@@ -125,6 +125,14 @@ def test_describing_a_new_gpu(set_up, hub):
     assert hub.dispatches[0].inputs["tag"].startswith("torch2.16.0-rocm6.4-gfx1013-cp312-r1-")
 
 
+def test_building_by_hand_takes_the_machines_rocm_whatever_the_target_has(set_up):
+    maintainer = set_up("gfx906", "gfx1010")
+    maintainer.type("sed -i 's/gpu-test: false/toolchain: pip/' .github/relbot.yml")
+    (commands,) = examples("docs/recipes.md", "sh")
+    commands = commands.replace("~/pytorch", str(maintainer.upstream.torch))
+    assert maintainer.type(f"ROCM_PATH=/mine\n{commands}env").count("\nROCM_PATH=/mine\n") == 1
+
+
 @pytest.mark.slow
 def test_writing_a_patch(set_up, hub, tmp_path):
     maintainer = set_up("gfx906", "gfx1010")
