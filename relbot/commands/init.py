@@ -96,6 +96,8 @@ def _add_targets(args: argparse.Namespace, repository: Repository) -> None:
     checkout.warn_of_pin(repository)
     added = [target for target in configured_targets(repository, recipes) if target not in before]
     _advise(added, recipes, Origin(), own_rocm=bool(args.rocm))
+    if any(target.settings.os == "linux" for target in added):
+        console.log("The script replaces a runner's labels, so give an --arch for each card in its machine.")
 
 
 def _chosen_archs(args: argparse.Namespace, recipes: Recipes) -> list[tuple[str, ...]]:

@@ -80,6 +80,7 @@ def test_a_second_card_gets_its_recommended_rocm_and_the_configs_pythons(relbot,
 
     assert targets()[2:] == [(("gfx1010",), ("3.12", "3.13"), "pip", STABLE)]
     assert "relbot runner --arch gfx1010" in outcome.err and "gfx906" not in outcome.err
+    assert "an --arch for each card in its machine" in outcome.err
     assert relbot("generate", "--check").code == 0
     assert not (root / "README.md").exists() and not (root / ".github/ISSUE_TEMPLATE").exists()
 
