@@ -86,8 +86,11 @@ def operators_with(report: dict, *outcomes: str) -> list[str]:
 
 
 def checks(release: Release) -> None:
-    """The named checks find their kernels. Without rocBLAS's code, those that preflight predicts do not."""
+    """The named checks find their kernels. On another GPU or without rocBLAS's code, they do not."""
     assert not checks_with(release.run("run.py", "checks"), "missing", "stopped")
+    tried = {"matmul-fp32", "matrix-vector", "solve"}
+    other_card = release.run("run.py", "checks-on-another-gpu", "--gpu", OTHER_GPU, *sorted(tried))
+    assert checks_with(other_card, "missing", "stopped") == tried
     with release.lacking("rocblas") as found:
         report = release.run("run.py", "checks-without-rocblas")
     # A check that this torch cannot run at all, such as Cholesky without MAGMA, cannot fail.
@@ -122,6 +125,5 @@ STEPS = {
 
 if __name__ == "__main__":
     build_null_gpu(next(Path("/usr/lib").glob("*/libamdhip64.so")), BARE / "null-gpu")
-    in_bare("pip", "install", "--quiet", "expecttest", "packaging")  # for torch's own samples
     for step in sys.argv[2:] or STEPS:
         STEPS[step](Release(Path(sys.argv[1])))

@@ -154,7 +154,7 @@ def test_the_index_of_deleted_releases_goes_and_other_files_stay(store):
     shutil.rmtree(store.path / "releases" / str(manifest.plan.tag))
     build(store)
     names = {path.name for path in (store.path / "site").iterdir()}
-    assert names == {"CNAME", "index.html", "catalogue.json", "marker.txt"}
+    assert names == {"CNAME", "index.html", "catalogue.json", "operators.json", "marker.txt"}
 
 
 def test_the_page_offers_an_upgrade_that_leaves_amds_packages_out(store, web):
