@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -182,7 +183,8 @@ def test_ctrl_c_ends_a_server_and_brings_the_report(project):
     options = ["--python", torch_python(), "--device", "cpu", "--json", "--compare", "server.py"]
     command = [sys.executable, "-m", "relbot", "doctor", *options]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, **pipes) as doctor:
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(command, text=True, preexec_fn=as_in_a_terminal, **pipes) as doctor:
         assert "serving\n" in iter(doctor.stderr.readline, "")
         doctor.send_signal(signal.SIGINT)
         out, err = doctor.communicate()
