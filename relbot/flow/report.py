@@ -42,9 +42,10 @@ def report(repository: Repository, store: Store, options: ReportOptions) -> Issu
         return None
     ledger = Ledger.from_tags(store.tags())
     if release := ledger.passed(tag):
+        notices = gate_notices(store, str(release))
         close_passed(writer, ledger)
         _tell_of_later_failure(writer, release, options)
-        Noticeboard(writer).tell(gate_notices(store, str(release)))
+        Noticeboard(writer).tell(notices)
         return None
     seen = _evidence(options, store)
     if seen.cancelled:

@@ -1,10 +1,9 @@
 """Tells the maintainer when a release passed a narrower gate than it should have."""
 
 from relbot import console, text
-from relbot.errors import UsageError
+from relbot.errors import RemoteError, UsageError
 from relbot.model.notice import Notice
 from relbot.model.spelling import series
-from relbot.net import NotFoundError
 from relbot.stores.base import Store
 from relbot.stores.builds import read_manifest
 
@@ -13,7 +12,7 @@ def gate_notices(store: Store, tag: str) -> list[Notice]:
     """The notices that a new release calls for: at most one for each series of torch."""
     try:
         manifest = read_manifest(store, tag)
-    except (NotFoundError, UsageError) as fault:
+    except (RemoteError, UsageError) as fault:
         console.warn(f"Whether the whole gate ran for {tag} is not known. {fault.message}")
         return []
     if not (reason := manifest.verification and manifest.verification.samples_not_run):

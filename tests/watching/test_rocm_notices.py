@@ -90,6 +90,6 @@ def test_an_index_that_is_down_only_warns(planner, amd, capfd):
 def test_a_rocm_without_the_cards_code_is_known_offline(planner, amd, target, cause):
     made = planner(**target)
     target = made.configured[0]
-    found = routes.named(target.route).shortfall(target, made.catalogue)
+    found = routes.named(target.route).shortfall(target, made.recipes)
     assert (cause in found.cause and "toolchain" in found.fix) if cause else found is None
     assert amd.requests == []
