@@ -78,7 +78,7 @@ def test_an_index_that_is_down_only_warns(planner, amd, capfd):
     ("target", "cause"),
     [
         ({"rocm": "7.2"}, "stop in preflight"),
-        ({"arch": "gfx1010", "rocm": "7.2"}, "`torch.linalg` will fail"),
+        ({"arch": "gfx1010", "rocm": "7.2"}, "`torch.linalg` will run on the CPU"),
         ({"toolchain": "pip", "rocm": "10.2.0"}, "has no packages for gfx906"),
         ({"arch": "gfx803", "toolchain": "pip", "rocm": "latest"}, "has no packages for gfx803"),
         ({"toolchain": "pip", "rocm": NIGHTLY}, None),
