@@ -46,11 +46,13 @@ def test_a_card_is_named(relbot, dist, monkeypatch):
     assert "Tested on AMD Radeon VII, with kernel" in notes(dist)
 
 
-def test_wrong_numbers_block_the_release_unless_the_recipe_lists_them(relbot, dist, script):
+def test_wrong_numbers_block_the_release_and_a_recipe_excuses_only_an_error(relbot, dist, script):
     script.set({"vulkan-convolution": WRONG})
     assert relbot("verify", dist).code == 5
     assert "[vulkan-convolution] wrong numbers for 1x1" in failure(dist) and not transient(dist)
     seal(dist, key=KEY, gpu_test=True, advice=Advice(known_failures={"vulkan-convolution": "Why."}))
+    assert relbot("verify", dist).code == 5
+    script.set({"vulkan-convolution": "raise"})
     assert relbot("verify", dist).code == 0
     assert "**Known to fail:** Convolution on Vulkan" in notes(dist)
 
