@@ -58,7 +58,8 @@ def test_kernel_files_mend_the_matrix_products_only(tmp_path):
     assert [gap.library for gap in found if gaps.is_minor(gap)] == ["rocRAND", "RCCL"]
     assert found[1].checks == ("matrix-vector", "triangular-solve", "solve", "factorisations", "cholesky")
     assert lacking(rocm, "gfx906", write_files(tmp_path / "archive", kernel_set("gfx906"))) == libraries
-    assert gaps.describe(found[1]).startswith("rocBLAS has no code for gfx906. That costs `torch.mv`")
+    said = gaps.describe(found[1])
+    assert said.startswith("rocBLAS has no code for gfx906. That costs speed, since `torch.mv`")
 
 
 @pytest.mark.parametrize(("tuned", "expected"), [(False, KERNELS), (True, FALLBACK)])

@@ -13,8 +13,8 @@ def test_every_module_imports():
     names = [module.name for module in pkgutil.walk_packages(package.__path__, "relbot.")]
     assert "relbot.building.pipeline" in names
     for name in names:
-        # The probe runs in the environment under test, which has torch.
-        if not name.startswith(("relbot.__main__", "relbot.verify.probe.")):
+        # The probe and the shipped code run in another environment, which has torch.
+        if not name.startswith(("relbot.__main__", "relbot.verify.probe.", "relbot.startup.shipped.")):
             import_module(name)
 
 
