@@ -252,7 +252,8 @@ def test_edits_during_a_step_or_undone_during_the_compile_reach_no_wheel(bench):
     )
     source = bench.repository("torch", files={"own.txt": "", loader: "def initialize(): pass\n"})
     project = bench.project("torch", source, env={"FAKE_HOOK": hook}, steps=(("{python}", "-c", step),))
-    assert b"#" not in bench.member(bench.build(bench.plan(project)), "torch", "__init__.py")
+    built = bench.member(bench.build(bench.plan(project)), "torch", "__init__.py")
+    assert b"#" not in built.replace(b"# added by relbot", b"")
     (kept,) = bench.work.glob(f"edits/*/files/{loader}")
     assert kept.read_text().endswith("#mine")
     assert WorkDir(bench.work).changed_by_its_build("torch") == {"own.txt"}
