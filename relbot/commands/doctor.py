@@ -9,7 +9,7 @@ from relbot.client.doctor import report
 from relbot.client.doctor.examination import examine, run_all_checks, run_program
 from relbot.client.doctor.facts import gather
 from relbot.client.doctor.program import Program
-from relbot.client.install.projects import find_python, readable_project
+from relbot.client.environment.projects import find_python, readable_project
 from relbot.commands import options
 from relbot.errors import CheckError, UsageError
 

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 from relbot import console
-from relbot.client.install import projects, pyproject, removal
-from relbot.client.install.installed import find_receipt, find_release
-from relbot.client.install.projects import Project
-from relbot.client.install.transaction import alone_in, undone_on_failure
+from relbot.client.environment import projects, pyproject, removal
+from relbot.client.environment.installed import find_release
+from relbot.client.environment.projects import Project
+from relbot.client.environment.transaction import alone_in, undone_on_failure
 from relbot.commands import options
 from relbot.errors import UsageError
 from relbot.machine.python import Interpreter, describe
@@ -29,15 +29,14 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _uninstall(args: argparse.Namespace, interpreter: Interpreter, project: Project | None) -> None:
-    receipt = find_receipt(interpreter)
-    edited = receipt.project if receipt else None
+    release = find_release(interpreter)
+    edited = release.edited_project if release else None
     if edited and (file := edited.path(interpreter.prefix)).is_file():
         project = projects.find_project(file.parent)
     elif project and not project.owns(interpreter.prefix):
         project = None
-    project = project if project and pyproject.has_entries(project) else None
-    release = find_release(interpreter, receipt)
-    packages = removal.find_packages(interpreter, release, receipt)
+    project = project if project and pyproject.release_entries(project) else None
+    packages = removal.find_packages(interpreter, release)
     lines = [f"{name} {interpreter.installed.get(name, '')}" for name in packages]
     if removal.has_files(interpreter):
         lines.append(f"relbot's own files, such as {FOLDER}")
@@ -51,8 +50,8 @@ def _uninstall(args: argparse.Namespace, interpreter: Interpreter, project: Proj
         return
     if not (args.yes or console.ask("Go on?", default=False)):
         raise UsageError("Nothing was removed.", "Give --yes to remove these without a question.")
-    with undone_on_failure(interpreter, [project.file, project.lock] if project else []):
+    with undone_on_failure(interpreter, project):
         if project:
-            pyproject.remove(project, edited, interpreter.prefix, release.versions if release else ())
+            pyproject.remove(project, interpreter.prefix, release)
         removal.remove(interpreter, packages)
     console.log("Removed." + (" Lock the project again before its next sync." if project else ""))

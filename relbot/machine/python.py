@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from relbot import host, process
 from relbot.errors import UsageError
+from relbot.startup.shipped import environment
 
 _REMEDY = "Activate the environment, or name its interpreter with --python."
 _MOVED = "A moved environment's `activate` still names the old folder. Name the new one with --python."
@@ -59,6 +60,10 @@ class Interpreter:
     installed: dict[str, str]  # normalised name -> version
     implementation: str = "CPython"
     free_threaded: bool = False
+
+    def dist_infos(self) -> dict[str, Path]:
+        """Maps the name of each package that is in the environment now to its .dist-info folder."""
+        return environment.dist_infos(self.site_packages)
 
 
 def describe(python: Path) -> Interpreter:

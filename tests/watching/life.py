@@ -14,8 +14,8 @@ from types import SimpleNamespace
 from packaging.version import Version
 
 from relbot import failure_file
-from relbot.client.install import choosing, sources
-from relbot.client.install.target_machine import TargetMachine
+from relbot.client.choosing import fit, sources
+from relbot.client.choosing.target_machine import TargetMachine, Wishes
 from relbot.errors import CheckError
 from relbot.flow import retest
 from relbot.flow.readme import with_markers
@@ -148,10 +148,10 @@ class Life:
             free_threaded=False,
             glibc="2.39",
         )
-        machine = TargetMachine((card,), True, interpreter, (), rocm=ROCM)
+        machine = TargetMachine((card,), interpreter, Wishes((card,), ROCM))
         try:
-            return choosing.choose(source or sources.from_repository(None), machine, {}).tag
-        except choosing.NothingFitsError:
+            return fit.choose(source or sources.from_repository(None), machine, {}).tag
+        except fit.NothingFitsError:
             return None
 
     def current(self):

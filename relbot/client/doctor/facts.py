@@ -10,7 +10,7 @@ from relbot.client.doctor import standing
 from relbot.client.doctor.standing import Standing
 from relbot.client.doctor.torch_build import TorchBuild, describe_torch
 from relbot.client.doctor.trial import Trial, try_torch
-from relbot.client.install.installed import InstalledRelease, find_receipt, find_release
+from relbot.client.environment.installed import InstalledRelease, find_release
 from relbot.inspection.knowledge import knowledge
 from relbot.machine import gpus, rocm, sysroot, visibility
 from relbot.machine.gpus import Gpu
@@ -32,10 +32,10 @@ class Facts:
     access_problem: str | None
     installations: tuple[Rocm, ...]
     interpreter: Interpreter
-    release: InstalledRelease | None
-    standing: Standing | None
     trial: Trial
-    torch: TorchBuild | None
+    release: InstalledRelease | None = None
+    standing: Standing | None = None
+    torch: TorchBuild | None = None
     device: str | None = None  # that the user wants tested
     computes_with_cuda: bool = False  # a CUDA build of torch has been seen to use a card
 
@@ -125,14 +125,21 @@ class Facts:
 
 
 def gather(python: Path, *, compute: bool = True, device: str | None = None) -> Facts:
-    root = sysroot.resolve()
     interpreter = describe(python)
     trial = try_torch(python, compute=compute and device in (None, "cuda", "cuda:0"))
-    release = find_release(interpreter, find_receipt(interpreter))
+    release = find_release(interpreter)
     known = standing.ask(release, interpreter) if release else None
     if release and known and known.build:
         release = replace(release, requirements=known.build.requirements, runtime_env=known.build.runtime_env)
-    in_wsl = gpus.in_wsl()
+    torch = describe_torch(interpreter, trial)
+    return replace(
+        of_machine(interpreter, trial), release=release, standing=known, torch=torch, device=device
+    )
+
+
+def of_machine(interpreter: Interpreter, trial: Trial) -> Facts:
+    """Gathers the facts that hold whichever torch is installed."""
+    root, in_wsl = sysroot.resolve(), gpus.in_wsl()
     has_kfd = interpreter.platform.startswith("linux") and not in_wsl
     linux = sysroot.read(root / "proc/sys/kernel/osrelease")
     name = re.search(r'^PRETTY_NAME="?([^"\n]+)', sysroot.read(root / "etc/os-release"), re.MULTILINE)
@@ -146,11 +153,7 @@ def gather(python: Path, *, compute: bool = True, device: str | None = None) -> 
         access_problem=gpus.access_problem(),
         installations=tuple(rocm.find_installations()),
         interpreter=interpreter,
-        release=release,
-        standing=known,
         trial=trial,
-        torch=describe_torch(interpreter, trial),
-        device=device,
     )
 
 

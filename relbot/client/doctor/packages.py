@@ -12,8 +12,8 @@ from relbot.client.doctor import probe
 from relbot.client.doctor.facts import Facts
 from relbot.client.doctor.findings import WRONG_RESULTS, Finding, Severity
 from relbot.client.doctor.torch_build import Label, TorchBuild
+from relbot.client.environment.removal import unneeded
 from relbot.client.explain.explanation import explain
-from relbot.client.install.removal import unneeded
 from relbot.model.names import AUDIO, TORCH, VISION
 from relbot.model.packages import GUARD_PROJECT, LINKS_PROJECT
 from relbot.startup.shipped import SWITCH

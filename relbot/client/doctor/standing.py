@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from relbot import console, text
+from relbot.client.choosing import fit, sources
+from relbot.client.choosing.target_machine import Wishes, describe_machine
 from relbot.client.doctor.findings import Finding
-from relbot.client.install import choosing, sources
-from relbot.client.install.installed import InstalledRelease
-from relbot.client.install.target_machine import describe_machine
+from relbot.client.environment.installed import InstalledRelease
 from relbot.errors import RelbotError
 from relbot.machine.python import Interpreter
 from relbot.model.catalogue import Build
@@ -32,8 +32,8 @@ def ask(release: InstalledRelease, interpreter: Interpreter) -> Standing | None:
         tag, ledger = release.tag, source.ledger
         with suppress(UnreadableReleaseError):
             build = source.read(tag) if tag in ledger.published else None
-        with suppress(choosing.NothingFitsError):  # the successor is what `relbot install` would take
-            successor = choosing.choose(source, describe_machine(interpreter, tag.key.archs, None, None), {})
+        with suppress(fit.NothingFitsError):  # the successor is what `relbot install` would take
+            successor = fit.choose(source, describe_machine(interpreter, Wishes(tag.key.archs)), {})
         withdrawn = source.yank_reason(tag) if tag in ledger.yanked else None
     except RelbotError as problem:
         console.warn(f"Cannot tell whether {release.tag} still stands. {problem.message}")

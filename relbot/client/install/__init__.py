@@ -1,1 +1,1 @@
-"""`relbot install`: find the build that fits this machine, and put it into an environment."""
+"""`relbot install`: fetches a build if pip cannot, and runs its line."""

@@ -14,56 +14,38 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from relbot import console, text
-from relbot.client.install.installers import PackageManager
-from relbot.client.install.sources import ReleaseSource
+from relbot.client.environment.installers import PackageManager
 from relbot.environments import pip_settings, programs
 from relbot.errors import UsageError
 from relbot.machine.python import Interpreter
-from relbot.model.catalogue import Build
-from relbot.presentation.notes.pip_files import by_address
-from relbot.startup.shipped.environment import dist_infos, normalised
+from relbot.startup.shipped.environment import normalised
 
 # NVIDIA's libraries, which are gigabytes. Its small modules, such as nvidia-ml-py, get imported anywhere.
 _CUDA_LIBRARY = re.compile(r"nvidia-(.*-cu\d+|cu[a-z-]+|nccl|nvjitlink|nvshmem|nvtx)|cuda-toolkit")
 
 
-def optional_packages(build: Build, source: ReleaseSource) -> dict[str, str]:
-    """Returns a requirement for each of the build's extras, if uv can fetch them."""
-    extras = {one.project: by_address(one) for one in build.with_role("extra")}
-    return extras if extras and not source.needs_token(build) else {}
-
-
 def install(
-    files: Sequence[str],
-    interpreter: Interpreter,
-    versions: Mapping[str, str],
-    optional: Mapping[str, str],
-    *,
-    dry_run: bool = False,
+    files: Sequence[str], interpreter: Interpreter, versions: Mapping[str, str], *, dry_run: bool = False
 ) -> None:
-    """Keeps the installed `versions`, and takes an `optional` requirement if its package is asked for."""
+    """Installs what the `files` ask for, and keeps the installed `versions`."""
     uv = PackageManager("uv", interpreter.path)
     env = pip_settings.as_uv_variables() if "pip" in interpreter.installed else {}
-    before = set(dist_infos(interpreter.site_packages).values())
+    before = set(interpreter.dist_infos().values())
     with tempfile.TemporaryDirectory(prefix="relbot-install-") as folder:
         overrides, excludes = Path(folder, "overrides.txt"), Path(folder, "excludes.txt")
-        pins = {name: f"{name}=={version}" for name, version in versions.items()}
-        overrides.write_text("\n".join({**optional, **pins}.values()), encoding="utf-8")
+        overrides.write_text("\n".join(map("==".join, versions.items())), encoding="utf-8")
         # As addresses, because uv splits these two options at spaces.
         arguments = ["--override", overrides.as_uri(), *(f"--requirement={file}" for file in files)]
         failure = UsageError("The requirements cannot be installed:", "Correct the one that it names.")
         planned = programs.run([*uv.command("install"), "--dry-run", *arguments], env | os.environ, failure)
-        if cuda := list(
-            filter(_CUDA_LIBRARY.fullmatch, re.findall(r"^ \+ ([\w.-]+)", planned, re.MULTILINE))
-        ):
-            console.warn(
-                f"Leaving out {', '.join(cuda)}: these are for NVIDIA's cards, as is what needs them."
-            )
+        added = re.findall(r"^ \+ ([\w.-]+)", planned, re.MULTILINE)
+        if cuda := list(filter(_CUDA_LIBRARY.fullmatch, added)):
+            console.warn(f"Leaving out {', '.join(cuda)}, which only NVIDIA's cards can use.")
             excludes.write_text("\n".join(cuda), encoding="utf-8")
             arguments += ["--excludes", excludes.as_uri()]
         uv.run("install", [*arguments, *(["--dry-run"] if dry_run else [])], env)
     asked = {file: list(_lines_of(Path(file), set())) for file in files}
-    for dist_info in sorted(set(dist_infos(interpreter.site_packages).values()) - before):
+    for dist_info in sorted(set(interpreter.dist_infos().values()) - before):
         package = metadata.Distribution.at(dist_info)
         asked[f"{package.name} {package.version}"] = package.requires or []
     for who, lines in asked.items():

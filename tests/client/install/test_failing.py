@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from relbot.client.install.installers import PackageManager
+from relbot.client.environment.installers import PackageManager
 from relbot.commands import install as command
 from relbot.datafiles import DataFiles
 from relbot.disk import sha256

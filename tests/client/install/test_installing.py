@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from relbot import wheelfile
-from relbot.client.install import transaction
-from relbot.client.install.installers import PackageManager
+from relbot.client.environment import transaction
+from relbot.client.environment.installers import PackageManager
 from relbot.model.plan import ProjectPlan
 from relbot.model.receipt import CONSTRAINTS_PATH, RECEIPT_PATH
 from relbot.model.recipe import Advice, Download
@@ -121,13 +121,13 @@ def test_an_application_that_pins_another_torch_gets_ours(publish, install, envi
     manifest = publish(
         shipping=amd_runtime(web), projects=["torch", "torchvision", "torchaudio", "bitsandbytes"]
     )
-    install()
+    install("--extras")
     ours, _ = environment.versions, publish("2.11.0")
     assert "speech==3.8" in install("-r", "my app.txt", "--dry-run", source="").err
     assert environment.versions == ours
     log = install("-r", "my app.txt", source="").err
-    added = {"speech": "3.8", "nvidia-ml-py": "1", "bitsandbytes": manifest.wheels[-1].version}
-    assert environment.versions == ours | added
+    added = {"speech": "3.8", "nvidia-ml-py": "1"}
+    assert environment.versions == ours | added and ours["bitsandbytes"] == manifest.wheels[-1].version
     assert re.findall(r"warning: (.*), and gets", log) == [
         "my app.txt asks for torchvision==0.21.0",
         "speech 3.8 asks for torch~=2.8.0",
@@ -184,18 +184,18 @@ def test_a_closed_terminal_puts_back_even_data_files(
 def test_after_a_kill_every_package_is_installed_again(relbot, publish, install, environment):
     publish()
     install()
-    (environment.path / ".relbot-undo").mkdir()
+    (environment.path / ".relbot-unfinished").touch()
     (environment.site_packages / "torch/__init__.py").unlink()
     Path("app.txt").write_text("absent-package\n")
     install("-r", "app.txt", code=2)  # which puts the damage back
     Path("app.txt").write_text("filelock\n")
     assert relbot("install", "--python", environment.path, "-r", "app.txt").code == 0
     assert (environment.site_packages / "torch/__init__.py").exists()
-    (environment.path / ".relbot-undo").mkdir()
+    (environment.path / ".relbot-unfinished").touch()
     (environment.site_packages / "torch/__init__.py").unlink()
     install()
     assert environment.run("python -c 'import torch; print(torch.__version__)'") == OURS["torch"]
-    assert not (environment.path / ".relbot-undo").exists()
+    assert list(environment.path.glob(".relbot-*")) == []
 
 
 def test_kernels_and_variables_live_in_the_environment(publish, install, environment, machine, tmp_path):

@@ -11,17 +11,19 @@ from pathlib import Path
 
 import pytest
 
-from relbot.client.install import projects, pyproject
-from relbot.client.install.projects import Project
+from relbot.client.environment import projects, pyproject
+from relbot.client.environment.installed import InstalledRelease
+from relbot.client.environment.projects import Project
 from relbot.errors import MachineError
 from relbot.model.catalogue import Build
+from relbot.model.names import ReleaseTag
 from relbot.model.packages import Package
-from relbot.model.receipt import RECEIPT_PATH, EditedProject
+from relbot.model.receipt import RECEIPT_PATH, EditedProject, Receipt
 from relbot.model.recipe import Advice
 from relbot.presentation.notes import project_entries
 from tests.support.downloads import amd_runtime, make_release, packed_runtime, sha256, wheel
 from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, Environment
-from tests.support.tools import need_tool
+from tests.support.tools import ROOT, need_tool
 
 UV = f"""\
 [project]
@@ -154,6 +156,15 @@ def test_poetry_keeps_our_torch(relbot, hub, release, app, rival, web, start, am
     assert left == start or (amd and left.startswith(start.partition("[tool")[0]) and hub.web not in left)
 
 
+@pytest.mark.slow
+def test_poetry_refuses_a_pin_that_rules_the_build_out_and_nothing_changes(relbot, hub, release, app, rival):
+    (app / "pyproject.toml").write_text(start := POETRY.replace(">=2.6", "==2.99.0") + SOURCE.format(rival))
+    environment, _ = Environment(app / ".venv", pip=False), release()
+    before, outcome = environment.snapshot(), relbot("install", hub.repository, "--pyproject")
+    assert outcome.code == 2 and "2.99.0" in outcome.err, outcome.err
+    assert (app / "pyproject.toml").read_text() == start and environment.snapshot() == before
+
+
 @pytest.mark.parametrize(
     ("command", "start"),
     [(project_entries.UV_ADD, UV), pytest.param(project_entries.POETRY_ADD, POETRY, marks=pytest.mark.slow)],
@@ -223,9 +234,14 @@ def test_the_entries_that_relbot_0_2_wrote_are_taken_out(app):
         + f'torch = {{ url = "https://x.invalid/torch-2%2Brocm7.2.gfx906.whl", marker = "{only}" }}\n'
         + 'relbot-settings = { url = "https://x.invalid/relbot_settings-1%2Bh0-py3-none-any.whl" }\n'
     )
-    pyproject.remove(
-        Project("uv", file, None), EditedProject(file=str(file), names=(), original=original), app
+    receipt = Receipt.load(ROOT / "tests/data/released/0.2.0/receipt.json")
+    edited = EditedProject(file=str(file), names=(), original=original)
+    release = InstalledRelease(
+        ReleaseTag.parse(receipt.tag),
+        receipt.versions,
+        receipt=receipt.model_copy(update={"project": edited}),
     )
+    pyproject.remove(Project("uv", file, None), app, release)
     left = tomllib.loads(file.read_text())
     assert left["project"]["dependencies"] == ["torch>=2 ; os_name == 'posix'"] and "x.invalid" not in str(
         left
@@ -294,7 +310,11 @@ def test_uvx_does_not_install_into_its_own_environment(relbot, app, monkeypatch)
     assert "No environment is active" in relbot("install", "store", "--dry-run").err
 
 
-@pytest.mark.parametrize("start", [UV, pytest.param(POETRY, marks=pytest.mark.slow)], ids=["uv", "poetry"])
+@pytest.mark.parametrize(
+    "start",
+    [UV, UV.replace(">=2.6", "==2.99.0"), pytest.param(POETRY, marks=pytest.mark.slow)],
+    ids=["uv", "uv-with-a-pin", "poetry"],
+)
 def test_an_extra_at_its_makers_address_follows_the_build_in_an_edited_project(
     relbot, hub, release, app, web, rival, start
 ):
@@ -307,8 +327,9 @@ def test_an_extra_at_its_makers_address_follows_the_build_in_an_edited_project(
         facts = {"name": name, "url": url, "size": len(content), "sha256": sha256(content)}
         release(torch, published=[Package(project="triton", version=triton, role="published", **facts)])
         outcome = relbot("install", hub.repository, "--pyproject")
-        assert outcome.code == 0 and "own choice" not in outcome.err, outcome.err
+        assert outcome.code == 0 and ("own choice" in outcome.err) == ("==" in start), outcome.err
         assert file.read_text().count("/makers/") == 1 and url in file.read_text()
         file.write_text("# An edit.\n" + file.read_text())
     assert (outcome := relbot("uninstall", "--yes")).code == 0, outcome.err
-    assert "triton" not in file.read_text() and "torch>=2.6" in file.read_text()
+    left, own = (tomllib.loads(one)["project"]["dependencies"] for one in (file.read_text(), start))
+    assert "triton" not in file.read_text() and sorted(left) == sorted(own)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,13 +10,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-from relbot import console, net, text
+from relbot import console, net
 from relbot.errors import RemoteError, UsageError
 from relbot.model import release_markers
 from relbot.model.catalogue import CATALOGUE_FILE, NO_REASON, Build, Catalogue
 from relbot.model.manifest import Manifest
 from relbot.model.names import MANIFEST_FILE, Ledger, ReleaseTag
-from relbot.model.packages import Package
 from relbot.presentation.notes.pip_files import REQUIREMENTS_FILE
 from relbot.stores.base import Store
 from relbot.stores.builds import (
@@ -46,26 +44,15 @@ class ReleaseSource:
     folder: Path | None = None  # of one release's files
 
     def save(
-        self, url: str, target: Path, sha256: str | None, advance: Callable[[int], object] | None
+        self,
+        url: str,
+        target: Path,
+        sha256: str | None = None,
+        advance: Callable[[int], object] | None = None,
     ) -> None:
         """Downloads one of the source's files. A private repository serves them only through the API."""
         fetch_private = partial(fetch_from_store, self.repository) if self.repository else None
         net.download(url, target, sha256, advance, fetch_private=fetch_private)
-
-    def save_all(self, files: Sequence[Package], folder: Path) -> None:
-        """Downloads a build's files with their hashes checked, and shows the progress."""
-        from rich.console import Console
-        from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TransferSpeedColumn
-
-        terminal = sys.stderr.isatty()
-        columns = (TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TransferSpeedColumn())
-        with Progress(*columns, console=Console(stderr=True), disable=not terminal) as progress:
-            for file in files:
-                if not terminal:
-                    size = f" ({text.megabytes(file.size)})" if file.size else ""
-                    console.log(f"Downloading {file.name}{size}")
-                task = progress.add_task(file.name.partition("-")[0], total=file.size or None)
-                self.save(file.url, folder / file.name, file.sha256, partial(progress.advance, task))
 
     def needs_token(self, build: Build) -> bool:
         """Whether the build's addresses are hidden from pip, uv and Poetry."""

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,9 +14,9 @@ from relbot.machine.python import Interpreter
 from relbot.model.manifest import Requirements
 from relbot.model.names import TORCH, BuildKey, ReleaseTag
 from relbot.model.packages import SETTINGS_PROJECT
-from relbot.model.receipt import Receipt
+from relbot.model.receipt import EditedProject, Receipt
 from relbot.startup.settings import PACKAGE
-from relbot.startup.shipped.environment import SUPPORT, dist_infos, origin, repair_line, version_of
+from relbot.startup.shipped.environment import SUPPORT, origin, repair_line, version_of
 
 
 @dataclass(frozen=True)
@@ -30,31 +29,35 @@ class InstalledRelease:
     line: str = "relbot install"  # installs this release again
     runtime_env: dict[str, str] | None = None  # None if nothing tells
     requirements: Requirements = field(default_factory=Requirements)
-    pinned: bool = False  # the user named it to `relbot install`
+    receipt: Receipt | None = None  # of the last `relbot install`, which a release's line may have followed
 
     @property
     def key(self) -> BuildKey:
         return self.tag.key
 
+    @property
+    def pinned(self) -> bool:
+        """Whether the user named it to `relbot install`."""
+        return self.receipt is not None and self.receipt.pinned and self.receipt.tag == str(self.tag)
+
+    @property
+    def edited_project(self) -> EditedProject | None:
+        return self.receipt.project if self.receipt else None
+
+    def still_in(self, interpreter: Interpreter) -> dict[str, str]:
+        """Returns those of its versions that nothing has replaced."""
+        return {name: one for name, one in self.versions.items() if interpreter.installed.get(name) == one}
+
     def is_in(self, interpreter: Interpreter) -> bool:
-        """Whether its torch is still there."""
-        return TORCH in self.versions and self.versions[TORCH] == interpreter.installed.get(TORCH)
+        return TORCH in self.still_in(interpreter)
 
 
-def find_receipt(interpreter: Interpreter) -> Receipt | None:
-    try:
-        return Receipt.find(interpreter.prefix)
-    except UsageError as problem:
-        console.warn(f"{problem.message} Going on without it.")
-        return None
-
-
-def find_release(interpreter: Interpreter, receipt: Receipt | None) -> InstalledRelease | None:
+def find_release(interpreter: Interpreter) -> InstalledRelease | None:
     """Asks the settings, the receipt and the packages' addresses, and believes the one whose torch is there.
 
     Only the settings are needed, but those of relbot 0.2 and earlier do not name their release.
     """
-    recorded = None
+    receipt, recorded = _find_receipt(interpreter), None
     if receipt and (tag := ReleaseTag.parse(receipt.tag)):
         recorded = InstalledRelease(
             tag,
@@ -62,46 +65,48 @@ def find_release(interpreter: Interpreter, receipt: Receipt | None) -> Installed
             receipt.source,
             runtime_env=receipt.runtime_env,
             requirements=receipt.requirements,
-            pinned=receipt.pinned,
         )
-    named = _from_settings(interpreter.site_packages, has_receipt=receipt is not None)
+    named = _from_settings(interpreter, has_receipt=receipt is not None)
     if named and recorded and named.tag == recorded.tag:
         named = replace(recorded, line=named.line)
-    found = [*filter(None, [named, recorded]), *_from_addresses(interpreter.site_packages)]
-    return next((one for one in found if one.is_in(interpreter)), found[0] if found else None)
+    found = [*filter(None, [named, recorded]), *_from_addresses(interpreter)]
+    found.sort(key=lambda one: not one.is_in(interpreter))
+    return replace(found[0], receipt=receipt) if found else None
 
 
-def _from_settings(site_packages: Path, *, has_receipt: bool) -> InstalledRelease | None:
+def _find_receipt(interpreter: Interpreter) -> Receipt | None:
+    try:
+        return Receipt.find(interpreter.prefix)
+    except UsageError as problem:
+        console.warn(f"{problem.message} Going on without it.")
+        return None
+
+
+def _from_settings(interpreter: Interpreter, *, has_receipt: bool) -> InstalledRelease | None:
     data: dict[str, Any] = {}
     with suppress(OSError, SyntaxError, ValueError):
-        for statement in ast.parse((site_packages / PACKAGE / "release.py").read_bytes()).body:
+        for statement in ast.parse((interpreter.site_packages / PACKAGE / "release.py").read_bytes()).body:
             if isinstance(statement, ast.Assign):
                 data[ast.unparse(statement.targets[0])] = ast.literal_eval(statement.value)
     if not (tag := ReleaseTag.parse(str(data.get("NAME")))):
         return None
-    wheel, repository = origin(dist_infos(site_packages).get(SETTINGS_PROJECT)), data.get("REPOSITORY", "")
-    return InstalledRelease(
-        tag,
-        data.get("VERSIONS", {}),
-        _source_of(wheel, tag) or repository,
-        repair_line(site_packages, wheel, str(tag), repository, has_receipt=has_receipt),
-        data.get("VARIABLES"),
-    )
+    wheel, repository = origin(interpreter.dist_infos().get(SETTINGS_PROJECT)), data.get("REPOSITORY", "")
+    line = repair_line(interpreter.site_packages, wheel, str(tag), repository, has_receipt=has_receipt)
+    source = _source_of(wheel, tag) or repository
+    return InstalledRelease(tag, data.get("VERSIONS", {}), source, line, data.get("VARIABLES"))
 
 
-def _from_addresses(site_packages: Path) -> Iterator[InstalledRelease]:
+def _from_addresses(interpreter: Interpreter) -> Iterator[InstalledRelease]:
     """Yields the releases from whose folders something was installed."""
-    wheels: dict[ReleaseTag, str] = {}
-    versions: dict[ReleaseTag, dict[str, str]] = {}
-    for name, folder in sorted(dist_infos(site_packages).items()):
+    found: dict[ReleaseTag, InstalledRelease] = {}
+    for name, folder in sorted(interpreter.dist_infos().items()):
         wheel = origin(folder)
         if tag := ReleaseTag.parse(unquote(wheel.rpartition("/")[0].rpartition("/")[2])):
-            wheels[tag], own = wheel, versions.setdefault(tag, {})
+            line = repair_line(interpreter.site_packages, wheel, str(tag), "", has_receipt=False)
+            release = found.setdefault(tag, InstalledRelease(tag, {}, _source_of(wheel, tag), line))
             if not SUPPORT.fullmatch(name):
-                own[name] = version_of(folder)
-    for tag, wheel in wheels.items():
-        line = repair_line(site_packages, wheel, str(tag), "", has_receipt=False)
-        yield InstalledRelease(tag, versions[tag], _source_of(wheel, tag), line)
+                release.versions[name] = version_of(folder)
+    yield from found.values()
 
 
 def _source_of(wheel: str, tag: ReleaseTag) -> str:

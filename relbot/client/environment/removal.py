@@ -10,27 +10,18 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from relbot import disk
-from relbot.client.install.installed import InstalledRelease
-from relbot.client.install.installers import PackageManager
+from relbot.client.environment.installed import InstalledRelease
+from relbot.client.environment.installers import PackageManager
 from relbot.machine import sysroot
 from relbot.machine.python import Interpreter
 from relbot.model.packages import KERNELS_PROJECT, OWN_PREFIX, is_amd_project
-from relbot.model.receipt import CONSTRAINTS_PATH, FOLDER, KERNELS_PATH, STARTUP_FILES, Receipt
-from relbot.startup.shipped.environment import (
-    OF_A_RELEASE,
-    SUPPORT,
-    dist_infos,
-    normalised,
-    origin,
-    version_of,
-)
+from relbot.model.receipt import CONSTRAINTS_PATH, FOLDER, KERNELS_PATH, STARTUP_FILES
+from relbot.startup.shipped.environment import OF_A_RELEASE, SUPPORT, normalised, origin, version_of
 
 
-def find_packages(
-    interpreter: Interpreter, release: InstalledRelease | None, receipt: Receipt | None
-) -> list[str]:
+def find_packages(interpreter: Interpreter, release: InstalledRelease | None) -> list[str]:
     """Names what came with a release. A torch that has since replaced ours is the user's."""
-    installed, versions = dist_infos(interpreter.site_packages), release.versions if release else {}
+    installed, versions = interpreter.dist_infos(), release.versions if release else {}
     ours = {
         name
         for name, folder in installed.items()
@@ -38,7 +29,7 @@ def find_packages(
         or versions.get(name) == version_of(folder)
         or OF_A_RELEASE.search(f"{version_of(folder)} {origin(folder)}")
     }
-    brought = set(receipt.dependencies if receipt else ())
+    brought = set(release.receipt.dependencies if release and release.receipt else ())
     if ours or release:
         brought |= set(filter(is_amd_project, installed))
     candidates = (brought & installed.keys()) - ours - versions.keys()
@@ -84,7 +75,7 @@ def unneeded(candidates: set[str], leaving: Collection[str], interpreter: Interp
     """Picks those of `candidates` that no package which stays requires, directly or through another."""
     requires = {
         name: set(_names(metadata.Distribution.at(folder).requires or ()))
-        for name, folder in dist_infos(interpreter.site_packages).items()
+        for name, folder in interpreter.dist_infos().items()
     }
     while True:
         staying = (name for name in requires if name not in candidates and name not in leaving)

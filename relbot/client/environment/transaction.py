@@ -15,13 +15,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from relbot import console, host
+from relbot.client.environment.projects import Project
 from relbot.errors import UsageError
 from relbot.machine.python import Interpreter
 from relbot.model.packages import SETTINGS_PROJECT
 from relbot.model.receipt import FOLDER
-from relbot.startup.shipped.environment import dist_infos
 
-_UNDO = ".relbot-undo"
+_UNDO, _UNFINISHED = ".relbot-undo", ".relbot-unfinished"
 _DATA_FOLDERS = ("share", "etc", "include")  # where packages put what is not code
 
 
@@ -43,14 +43,14 @@ def alone_in(python: Path) -> Iterator[None]:
 
 def was_killed_in(interpreter: Interpreter) -> bool:
     """Whether a change ended with no chance to be undone, so that any package may be incomplete."""
-    return (interpreter.prefix / _UNDO).exists()
+    return (interpreter.prefix / _UNFINISHED).exists()
 
 
 @contextmanager
 def undone_on_failure(
-    interpreter: Interpreter, project_files: Sequence[Path] = (), staying: Collection[str] = ()
+    interpreter: Interpreter, project: Project | None, staying: Collection[str] = ()
 ) -> Iterator[None]:
-    """Restores the environment and `project_files` if the block fails. It must not touch `staying` packages.
+    """Restores the environment and the project if the block fails. It must not touch `staying` packages.
 
     Installers replace files and never write into them, so a hard link keeps the old one, at no cost in space.
     """
@@ -60,19 +60,18 @@ def undone_on_failure(
                 f"You may not write to {folder}.",
                 "Make a virtual environment with `python -m venv .venv`, and give `--python .venv`.",
             )
-    roots = [*_folders_of(interpreter), *(file.resolve() for file in project_files)]
-    before, undo = list(_walk(roots)), interpreter.prefix / _UNDO
+    project_files = [project.file.resolve(), project.lock.resolve()] if project else []
+    undo, unfinished = interpreter.prefix / _UNDO, interpreter.prefix / _UNFINISHED
+    roots = [*_folders_of(interpreter), *project_files, unfinished]
+    before, saved = list(_walk(roots)), {}
     # In a container, a link copies the file into the newest layer. These are gigabytes.
-    spared = _files_of(staying, interpreter.site_packages)
-    was_whole = is_whole = not was_killed_in(interpreter)
+    spared = _files_of(staying, interpreter)
     with ExitStack() as stack:
-        stack.callback(lambda: None if is_whole else undo.mkdir(exist_ok=True))  # for `was_killed_in`
         host.remove_tree(undo)
         undo.mkdir()
         stack.callback(host.remove_tree, undo)
-        saved = {}
         for number, path in enumerate(before):
-            if path in roots and path.is_file():  # a project's file, which may be written into
+            if path in project_files:  # which may be written into
                 saved[path] = path.with_name(f"{_UNDO}-{path.name}")
                 stack.callback(saved[path].unlink, missing_ok=True)
                 shutil.copy2(path, saved[path])
@@ -82,14 +81,13 @@ def undone_on_failure(
             signal.signal(signal.SIGHUP, signal.default_int_handler)  # a terminal that closes
             stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
         try:
-            is_whole = False
+            unfinished.touch()
             yield
-            is_whole = True
         except BaseException:
             _restore(roots, set(before), saved)
-            is_whole = was_whole
             console.log("The environment was not changed.")
             raise
+        unfinished.unlink()
 
 
 def _folders_of(interpreter: Interpreter) -> list[Path]:
@@ -135,11 +133,10 @@ def _link(path: Path, target: Path) -> Path:
     return target
 
 
-def _files_of(projects: Collection[str], site_packages: Path) -> set[Path]:
+def _files_of(projects: Collection[str], interpreter: Interpreter) -> set[Path]:
     """Lists the packages' files. Those of the settings are left out, since `--no-constraint` adds to them."""
-    folders = (
-        folder
-        for name, folder in dist_infos(site_packages).items()
-        if name in projects and name != SETTINGS_PROJECT
+    names = set(projects) - {SETTINGS_PROJECT}
+    packages = (
+        metadata.Distribution.at(one) for name, one in interpreter.dist_infos().items() if name in names
     )
-    return {site_packages / file for one in folders for file in metadata.Distribution.at(one).files or ()}
+    return {interpreter.site_packages / file for one in packages for file in one.files or ()}
