@@ -17,9 +17,7 @@ RUNTIME_PROJECT = "relbot-rocm-runtime"
 KERNELS_PROJECT = "relbot-rocblas-kernels"
 SETTINGS_PROJECT = "relbot-settings"
 GUARD_PROJECT = "relbot-guard"  # what `relbot install` adds to a release whose settings do not protect it
-LINKS_PROJECT = (
-    "relbot-rocm-links"  # requires ROCm's files by address, for those who install a release's files
-)
+LINKS_PROJECT = "relbot-links"  # requires by address what a release installs and does not hold, such as ROCm
 _AMD_PROJECT = re.compile(r"rocm|rocm-(sdk|profiler|bootstrap).*|amd-.*-device-.*")
 
 Role = Literal[

@@ -31,20 +31,20 @@ def write_assets(
     # An installer fetches `<wheel>.metadata` to resolve without downloading the wheel.
     files = {f"{name}.metadata": content for name, content in metadata.items()}
     files |= {name: content.encode() for name, content in texts.items()}
-    if build.with_role("rocm"):
-        links = _write_rocm_links(folder, build)
+    if elsewhere := [one for one in build.to_install if one.role in ("rocm", "published", "prebuilt")]:
+        links = _write_links(folder, elsewhere)
         files[links.name] = links.read_bytes()
     return write_with_checksums(folder, files, manifest.own_files)
 
 
-def _write_rocm_links(folder: Path, build: Build) -> Path:
-    """Makes the wheel that leads `pip install *.whl` to ROCm's files, which are in no build's release.
+def _write_links(folder: Path, packages: Iterable[Package]) -> Path:
+    """Makes the wheel that leads `pip install *.whl` to the line's files that the release does not hold.
 
     Its name sorts before torch's, so pip has these addresses before it would ask an index for torch's ROCm.
     """
-    requires = [pip_files.by_address(package) for package in build.with_role("rocm")]
+    requires = [pip_files.by_address(package) for package in packages]
     version = f"1+h{hashlib.sha256(' '.join(requires).encode()).hexdigest()[:12]}"
-    summary = "The addresses of a release's ROCm"
+    summary = "The addresses of a release's other packages"
     return wheelfile.create(folder, LINKS_PROJECT, version, summary, {}, requires=requires)
 
 

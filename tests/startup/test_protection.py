@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from relbot.model.catalogue import Build
+from relbot.model.packages import Package
 from relbot.presentation.notes.commands import PIP, UV
+from relbot.publish.assets import write_assets
 from tests.publish.builds import make_dist
-from tests.support.downloads import ON_A_CARD, amd_runtime, packed_runtime, wheel
+from tests.support.downloads import ON_A_CARD, amd_runtime, make_release, packed_runtime, sha256, wheel
 from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, environment, rival, web  # noqa: F401
 from tests.support.stores import hub, pauses  # noqa: F401
 
@@ -110,6 +113,25 @@ def test_a_releases_downloaded_wheels_install_and_ask_no_index_for_rocm(
     assert [path for path in web.requests if re.match("/rival/(rocm|relbot)", path)] == []
     environment.run(f"{UV} -U torch")
     assert f"{PIP} {Path('saved').absolute()}/*.whl" in environment.run(IMPORT)
+
+
+@pytest.mark.parametrize("installer", [pytest.param(PIP, marks=pytest.mark.slow), UV])
+def test_the_downloaded_wheels_bring_a_given_torch_and_an_extra_from_their_makers(
+    environment, web, tmp_path, installer
+):
+    def at_makers(project, version, role):
+        name, content, _ = theirs = wheel(project, version)
+        facts = {"url": f"{web.add_index('makers', theirs)}{project}/{name}", "sha256": sha256(content)}
+        return Package(name=name, project=project, version=version, size=len(content), role=role, **facts)
+
+    manifest, files = make_release(python=PYTHON, projects=["torchvision"], packaged=True)
+    theirs = (at_makers("torch", "2.10.0+rocm7.2.gfx1010", "prebuilt"),)
+    theirs += (at_makers("triton", "3.6.0", "published"),)
+    build = Build.from_manifest(manifest, web.url, lambda tag, name: f"{web.url}/{name}")
+    write_assets(tmp_path, tmp_path, manifest, build.model_copy(update={"packages": theirs}), "", {})
+    (tmp_path / manifest.wheels[0].name).write_bytes(files[manifest.wheels[0].name])
+    environment.run(f"{installer} *.whl")
+    assert environment.versions.items() >= {(one.project, one.version) for one in theirs}
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ LET_GO_FILE = "let-go"  # in this package; it holds the version of a torch that 
 RECEIPT = "share/relbot/receipt.json"  # in the environment, where `relbot install` has run
 # What comes with a release's torch and is of no use without it. ROCm's development files are the user's.
 SUPPORT = re.compile(
-    r"rocm|rocm-sdk-(core|libraries.*|device-.*)|relbot-(settings|guard|rocm-.*|rocblas-kernels)"
+    r"rocm|rocm-sdk-(core|libraries.*|device-.*)|relbot-(settings|guard|links|rocm-runtime|rocblas-kernels)"
 )
 # In a version or an address: a build's label, or the folder of a release. A bare `cpu` is pytorch.org's too.
 OF_A_RELEASE = re.compile(
