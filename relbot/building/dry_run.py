@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from relbot import console, text
-from relbot.building import environment, limits, project, provisioning
+from relbot.building import environment, project, provisioning
 from relbot.building.context import BuildContext
 from relbot.building.options import BuildOptions
 from relbot.building.preflight import card, checks, examination
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import hipify, trees
+from relbot.machine import limits
 from relbot.model.names import TORCH
 from relbot.model.plan import Plan, ProjectPlan
 from relbot.workfolder import wheel_cache

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from relbot import console, host, process
-from relbot.building import environment, limits, shell, venv, wheels
+from relbot.building import environment, shell, venv, wheels
 from relbot.building.context import BuildContext
 from relbot.building.last_build import FAILED_PROJECT, LastBuild
 from relbot.building.sources import build_files, edits, hipify, trees
@@ -20,6 +20,7 @@ from relbot.building.toolchain import windows
 from relbot.client.explain import signatures
 from relbot.client.explain.explanation import explain
 from relbot.errors import BuildError, MachineError
+from relbot.machine import limits
 from relbot.model.manifest import StepCost
 from relbot.model.names import TORCH
 from relbot.model.plan import ProjectPlan

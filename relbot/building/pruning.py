@@ -10,9 +10,9 @@ from pathlib import Path
 
 from relbot import console, host
 from relbot.building import parking
-from relbot.building.limits import GB
 from relbot.building.sources.edits import discard_tree
 from relbot.building.toolchain.compiler_cache import SHARE_OF_DISK_LIMIT
+from relbot.machine.limits import GB
 from relbot.workfolder.layout import SPARED, WorkDir
 from relbot.workfolder.log import BuildLog
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from relbot import host
+from relbot.machine import limits
 from relbot.model.operators import (
     SAMPLES,
     SWEEPS,
@@ -20,6 +20,7 @@ from relbot.model.operators import (
 from relbot.verify.case_runner import CaseRunner
 
 _MAX_PROCESSES = 4  # each holds some of the card's memory
+_MEMORY_PER_PROCESS = 3.5 * limits.GB  # of the host's, by the end of a sweep on a GPU
 _MAX_CASES = 4  # that are named for one operator
 _MAX_LOGGED = 50
 _SERVED_BY_MIOPEN = ("convolution", "miopen_", "cudnn_")
@@ -51,7 +52,7 @@ def measure(runner: CaseRunner, only: Collection[str] = ()) -> OperatorReport:
         log(f"Comparing each operator with the CPU, in {len(cases):,} cases. This takes some minutes.")
     # A workload needs much of the card's memory, so those run one at a time.
     runner.run([case for case in cases if _group(case) in WORKLOADS])
-    runner.run([case for case in cases if _group(case) in SWEEPS], min(_MAX_PROCESSES, host.usable_cores()))
+    runner.run([case for case in cases if _group(case) in SWEEPS], processes_within(limits.measure()))
     seen = _by_operator(runner)
     operators = tuple(_sum_up(name, dtype, seen[name, dtype]) for name, dtype in sorted(seen))
     parts = [_part(group, cases, runner, seen, missing.get(group, "")) for group in groups]
@@ -63,6 +64,11 @@ def measure(runner: CaseRunner, only: Collection[str] = ()) -> OperatorReport:
     for line in _describe(report, time.monotonic() - started):
         log(line)
     return report
+
+
+def processes_within(free: limits.Limits) -> int:
+    """How many processes share the sweeps. One that is killed for lack of memory would count as a crash."""
+    return max(1, min(_MAX_PROCESSES, free.cores, int(free.memory / _MEMORY_PER_PROCESS)))
 
 
 def _group(case: str) -> str:

@@ -8,7 +8,7 @@ import signal
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,11 @@ class Prober:
         if answer.failure and (output := (result.stdout + result.stderr).strip()):
             self.log(output[-_MAX_OUTPUT:])
         return answer
+
+    def keeping_bytecode(self) -> "Prober":
+        """Returns a prober whose tasks keep their bytecode in its folder, so torch is compiled only once."""
+        env = {name: value for name, value in self.env.items() if name != "PYTHONDONTWRITEBYTECODE"}
+        return replace(self, env=env | {"PYTHONPYCACHEPREFIX": str(self.folder / "bytecode")})
 
     def _understand(self, result: process.Result, answer_file: Path) -> Answer:
         if result.timed_out:

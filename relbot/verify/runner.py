@@ -85,8 +85,10 @@ def run_checks(
     on_gpu = (*own, *expect.scripts) if own else ()
     variables = {**(os.environ if env is None else env), **(runtime_env or {})}
     with open_prober(python, variables, timeout, log) as prober:
-        suite = _Suite(prober, gpus, present, expect, device)
         imported = prober.ask("host", "imports", projects=present)
+        if imported.data.get("lacks_bytecode"):  # as where uv has filled a container's image
+            prober = prober.keeping_bytecode()
+        suite = _Suite(prober, gpus, present, expect, device)
         if imported.failure and prober.ask("host", "imports", projects=[TORCH]).failure:
             rest = suite.leave([*on_host, *on_gpu], "torch does not import")
             return Verification(checks=(suite.logged(judge(IMPORT, imported)), *rest))

@@ -8,13 +8,13 @@ import pytest
 
 from relbot import process
 from relbot.building import environment, pruning, wheels
-from relbot.building.limits import GB
 from relbot.building.options import BuildOptions
 from relbot.building.pipeline import build
 from relbot.building.sources import build_files
 from relbot.datafiles import DataFiles
 from relbot.errors import BuildError
 from relbot.inspection.wheels import inspect_wheels
+from relbot.machine.limits import GB
 from relbot.workfolder.costs import Meter
 from relbot.workfolder.layout import WorkDir
 from relbot.workfolder.log import BuildLog

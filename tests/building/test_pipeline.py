@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from relbot import disk
-from relbot.building import limits
+from relbot.machine import limits
 from relbot.model.manifest import Manifest
 from relbot.model.plan import GitSource
 from relbot.model.recipe import Download

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from relbot import host
-from relbot.building import limits
-from relbot.building.limits import GB, Limits
 from relbot.building.preflight import checks, vulkan
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import build_files
 from relbot.errors import BuildError, MachineError, RemoteError, UsageError
+from relbot.machine import limits
+from relbot.machine.limits import GB, Limits
 from relbot.model.plan import GitSource, Toolchain
 from relbot.model.recipe import Kernels, Patch
 from relbot.recipes import inputs

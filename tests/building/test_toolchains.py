@@ -4,11 +4,12 @@ import psutil
 import pytest
 
 from relbot import disk, host
-from relbot.building import environment, limits
+from relbot.building import environment
 from relbot.building.preflight import examination
 from relbot.building.preflight.problems import Problems
 from relbot.building.toolchain import windows
 from relbot.errors import BuildError
+from relbot.machine import limits
 from relbot.model.plan import GitSource
 from tests.building.bench import write
 

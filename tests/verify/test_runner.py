@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from relbot import process
+from relbot.machine.limits import GB, Limits
 from relbot.model.checks import CHECKS, GPU_CHECKS, IMPORT, Check
 from relbot.verify.judging import TOLERANCES, judge
+from relbot.verify.operator_gate import processes_within
 from relbot.verify.prober import Answer, open_prober
 from relbot.verify.runner import Expectations, run_checks
 
@@ -170,6 +172,22 @@ def test_a_companion_that_does_not_import_leaves_torch_tested(run, site):
     verification = run({}, gpu=False)
     assert blocking(verification) == {"import": "OSError: undefined symbol: x"}
     assert verification.checks[1].outcome == "passed"
+
+
+@pytest.mark.parametrize("forbidden", ["", "1"])
+def test_a_torch_without_bytecode_gets_a_cache_elsewhere(run, script, site, monkeypatch, forbidden):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", forbidden)
+    monkeypatch.delenv("PYTHONPYCACHEPREFIX", raising=False)
+    assert not blocking(run({}, archs=[], gpu=False, projects=["torch"]))
+    (task,) = script.runs("lapack")
+    assert not task["env"].get("PYTHONDONTWRITEBYTECODE")
+    assert ("PYTHONPYCACHEPREFIX" in task["env"]) == bool(forbidden)
+    assert any(site.rglob("*.pyc")) != bool(forbidden)
+
+
+@pytest.mark.parametrize(("cores", "gigabytes", "processes"), [(16, 64, 4), (2, 64, 2), (8, 8, 2), (8, 1, 1)])
+def test_the_sweeps_take_no_more_processes_than_fit(cores, gigabytes, processes):
+    assert processes_within(Limits(cores, gigabytes * GB)) == processes
 
 
 def test_a_hang_is_ended(ask):

@@ -11,13 +11,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from relbot import console, containers, disk, host, process
-from relbot.building.limits import GB, Limits
 from relbot.building.preflight import needs
 from relbot.building.sources import build_files
 from relbot.building.toolchain import discovery
 from relbot.building.toolchain.compiler_cache import compiler_command
 from relbot.errors import BuildError, MachineError
 from relbot.machine import gpus
+from relbot.machine.limits import GB, Limits
 from relbot.model.names import BuildKey
 from relbot.model.plan import Plan
 from relbot.rocm.toolchain import hip_clang

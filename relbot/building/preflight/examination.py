@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relbot import git, host
-from relbot.building import limits, pruning
+from relbot.building import pruning
 from relbot.building.context import BuildContext
 from relbot.building.preflight import checks, codecs, needs, vulkan
 from relbot.building.preflight.problems import Problems
 from relbot.building.sources import build_files, trees
 from relbot.building.toolchain import windows
 from relbot.inspection import manylinux
+from relbot.machine import limits
 from relbot.model.names import TORCH, VISION
 from relbot.model.plan import ProjectPlan
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 from importlib import import_module
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -36,7 +38,7 @@ def _expect(what: str, found: list[float], expected: list[float], within: float 
 
 def imports(projects: list[str]) -> Answer:
     detail = ", ".join(f"{name} {import_module(name).__version__}" for name in projects)
-    return {"detail": detail}
+    return {"detail": detail, "lacks_bytecode": not Path(cache_from_source(torch.__file__)).exists()}
 
 
 def hip_build() -> Answer:

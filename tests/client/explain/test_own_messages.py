@@ -6,10 +6,10 @@ import pytest
 import requests
 
 from relbot import net
-from relbot.building.limits import GB, Limits
 from relbot.building.preflight import checks
 from relbot.errors import RelbotError
 from relbot.inspection.wheels import inspect_wheels
+from relbot.machine.limits import GB, Limits
 from tests.client.explain.samples import explained, ids, provoked
 from tests.support.tools import linux_only
 
