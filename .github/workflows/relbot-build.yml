@@ -292,14 +292,16 @@ jobs:
         timeout-minutes: 90
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: exec relbot publish relbot-dist --plan relbot-plan/plan.json
+        run: exec relbot publish relbot-dist --plan relbot-plan/plan.json --save-links relbot-links
       # Private repositories can attest only on Enterprise Cloud. The release stands either way.
       - name: Attest the wheels' provenance
         if: ${{ !inputs.rehearse }}
         continue-on-error: true
         uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
         with:
-          subject-path: relbot-dist/*.whl
+          subject-path: |
+            relbot-dist/*.whl
+            relbot-links/*.whl
       # A few builds would fill a private repository's storage. Replacing an artifact needs no permission.
       - name: Drop the wheels from the run's artifacts
         continue-on-error: true

@@ -20,6 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TAG",
         help="record what `relbot verify TAG --out DIST` found",
     )
+    parser.add_argument(
+        "--save-links",
+        type=options.optional_path,
+        metavar="DIR",
+        help="save the release's relbot_links wheel, which is not in the build folder",
+    )
     options.add_config(parser)
     options.add_store(parser)
     options.add_dry_run(parser)
@@ -44,6 +50,7 @@ def run(args: argparse.Namespace) -> None:
         root=repository.root,
         expected=expected,
         demand_gpu_test=bool(expected),
+        save_links=args.save_links,
         dry_run=args.dry_run,
     )
     if release:

@@ -1,5 +1,6 @@
 """From a verified build folder to a release."""
 
+import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,12 +36,14 @@ def publish(
     root: Path | None = None,
     expected: Plan | None = None,
     demand_gpu_test: bool = False,
+    save_links: Path | None = None,
     dry_run: bool = False,
 ) -> Release | None:
     """Checks a build folder and releases it. None is returned for a dry run.
 
     `root` is the maintainer's checkout, and `expected` the plan as a trusted job made it.
     With `demand_gpu_test`, a build that skipped the GPU test of its plan is refused.
+    The folder `save_links` gets the one wheel that is made here, if the release has it.
     From another branch than the default one, the release is unlisted.
     """
     if not dry_run:
@@ -49,7 +52,10 @@ def publish(
         manifest = intake.receive(dist, expected, demand_gpu_test)
         history.check_yanks(manifest, Ledger.from_tags(store.tags()), store)
         with tempfile.TemporaryDirectory(prefix="relbot-publish-") as scratch:
-            return _publish(dist, manifest, store, config, root, Path(scratch), dry_run)
+            release = _publish(dist, manifest, store, config, root, Path(scratch), dry_run)
+            if release and save_links:
+                _copy_wheels(Path(scratch), save_links)
+            return release
     except (RelbotError, KeyboardInterrupt) as problem:
         if not dry_run:
             _record_failure(dist, problem, expected)
@@ -99,6 +105,12 @@ def _publish(
     index = None if plan.rehearsal or branch else config.publish.private_index
     _follow_up([dist, scratch], manifest, store, index)
     return release
+
+
+def _copy_wheels(source: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for wheel in source.glob("*.whl"):
+        shutil.copy(wheel, folder)
 
 
 def _check_kind(plan: Plan, store: Store, dry_run: bool) -> None:

@@ -74,9 +74,8 @@ def deploy_pages(run, inputs):
 def attest(run, inputs):
     if os.environ.get("STANDIN_NO_ATTESTATIONS"):
         sys.exit("Feature not available for this repository")
-    (run / "attested").write_text(
-        "\n".join(sorted(path.name for path in Path().glob(inputs["subject-path"])))
-    )
+    paths = [path for pattern in inputs["subject-path"].splitlines() for path in Path().glob(pattern)]
+    (run / "attested").write_text("\n".join(sorted(path.name for path in paths)))
 
 
 if __name__ == "__main__":

@@ -54,10 +54,10 @@ def test_a_watch_leads_to_a_release_that_installs_after_amd_has_deleted_the_nigh
     assert copy.tag.startswith(f"runtime-rocm{NIGHTLY}-gfx906-")
     assert project.amd.files_for(NIGHTLY, ["gfx906"]).items() <= copy.files.items()
     assert (release.tag, release.draft, hub.issues) == (dispatch.inputs["tag"], False, [])
-    assert {name for name in release.files if name.endswith(".whl") and "relbot_links" not in name} <= set(
-        (built.folder / "attested").read_text().split()
-    )
-    assert not set((built.folder / "attested").read_text().split()) & set(copy.files)  # AMD made those
+    attested = set((built.folder / "attested").read_text().split())
+    assert {name for name in release.files if name.endswith(".whl")} <= attested
+    assert any(name.startswith("relbot_links-") for name in attested)
+    assert not attested & set(copy.files)  # AMD made those
     assert [path.name for path in built.artifact("wheels").iterdir()] == ["manifest.json"]
 
     project.amd.expire(NIGHTLY)
