@@ -16,6 +16,7 @@ from relbot.building.sources import build_files
 from relbot.building.wheels import Wheel
 from relbot.errors import BuildError
 from relbot.model.names import TORCH
+from relbot.model.packages import project_of
 from relbot.model.plan import ProjectPlan
 from relbot.startup.settings import Settings
 from relbot.workfolder.layout import digest
@@ -63,7 +64,7 @@ def install_requirements(context: BuildContext, project: ProjectPlan, torch: Whe
     folder = context.folder(project)
     wanted = ["build", *build_files.requirements(project.name, folder), *project.recipe.requires]
     if host.WINDOWS:  # the index's builds of ninja fail there, so the runner's own is used
-        wanted = [requirement for requirement in wanted if build_files.name_of(requirement) != "ninja"]
+        wanted = [requirement for requirement in wanted if project_of(requirement) != "ninja"]
     elif build_files.cmake_floor(folder) and not shutil.which("ninja", path=context.base["PATH"]):
         wanted.append("ninja")
     # A requirement may need torch in turn, and must not bring in another.

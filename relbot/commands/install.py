@@ -3,17 +3,16 @@
 import argparse
 from pathlib import Path
 
-from relbot import console, host, text
+from relbot import console, host
 from relbot.client.choosing import sources
 from relbot.client.choosing.sources import ReleaseSource
 from relbot.client.choosing.target_machine import Wishes
-from relbot.client.doctor.forecast import forecast
 from relbot.client.environment import projects, pyproject
 from relbot.client.environment.installed import InstalledRelease, find_release
 from relbot.client.environment.installers import PackageManager
 from relbot.client.environment.projects import Project
 from relbot.client.environment.transaction import alone_in, undone_on_failure, was_killed_in
-from relbot.client.install import application, fetching, summary
+from relbot.client.install import application, fetching, machine_warnings, summary
 from relbot.client.install.line import Line, install
 from relbot.client.install.request import Request
 from relbot.commands import options
@@ -97,14 +96,18 @@ def _check(args: argparse.Namespace) -> None:
             raise UsageError(f"There is no file {file}.", "Give -r the application's requirements file.")
 
 
+def _keeps_release(args: argparse.Namespace) -> bool:
+    """Whether there are requirements to install, and no argument has a say in which build to take."""
+    choices = (args.source, args.store, args.repo, args.arch, args.rocm, args.torch, args.release)
+    return bool(args.requirement) and not any(choices)
+
+
 def _is_for_application_alone(
     args: argparse.Namespace, interpreter: Interpreter, release: InstalledRelease
 ) -> bool:
-    """Whether there are requirements to install, the release is whole, and no argument has a say in it."""
-    choices = (args.source, args.store, args.repo, args.arch, args.rocm, args.torch, args.release)
-    has_a_say = any(choices) or args.extras or args.pyproject or args.constraint is not None
+    changes_release = args.extras or args.pyproject or args.constraint is not None
     needs_repair = not release.is_in(interpreter) or (release.source and was_killed_in(interpreter))
-    return bool(args.requirement) and not (has_a_say or needs_repair)
+    return _keeps_release(args) and not (changes_release or needs_repair)
 
 
 def _install_application(
@@ -130,16 +133,15 @@ def _choose(args: argparse.Namespace, interpreter: Interpreter, earlier: Install
         release = release or args.source
     series = None if args.rocm in (None, spelling.LATEST) else spelling.series(args.rocm)
     wishes, source = Wishes(_archs(recipes, args.arch), series, torch), _source(args, earlier)
-    is_named = args.source or args.store or args.repo
-    same_source = earlier is not None and (not is_named or earlier.source == source.name)
-    request = Request(source, wishes, release, args.extras, earlier, same_source)
+    is_named = bool(args.source or args.store or args.repo)
+    request = Request(source, wishes, release, args.extras, earlier, is_named, stays=_keeps_release(args))
     return request.resolve(interpreter, {gpu.arch: gpu.official_wheel for gpu in recipes.gpus()})
 
 
 def _install_build(args: argparse.Namespace, line: Line, project: Project | None) -> None:
     build, interpreter = line.build, line.interpreter
     manager = PackageManager.of(interpreter, args.installer)
-    summary.show(line)
+    summary.show(line, args.download)
     if args.dry_run:
         if args.requirement:
             console.log("The requirements can be tried only once this build is installed.")
@@ -153,8 +155,8 @@ def _install_build(args: argparse.Namespace, line: Line, project: Project | None
         install(line, manager, edited, args.requirement, protected=args.constraint is not False)
         console.log(f"Installed. To check it, run: relbot doctor --python {host.quote(interpreter.path)}")
     if not args.download:  # which is for another machine
-        for finding in forecast(build, line.source.name, interpreter):
-            console.warn(text.one_line(f"{finding.cause} {finding.fix}"))
+        for warning in machine_warnings.about_machine(build, line.machine):
+            console.warn(warning)
     console.emit(build.tag)
 
 

@@ -35,7 +35,7 @@ def _uninstall(args: argparse.Namespace, interpreter: Interpreter, project: Proj
         project = projects.find_project(file.parent)
     elif project and not project.owns(interpreter.prefix):
         project = None
-    project = project if project and pyproject.release_entries(project) else None
+    project = project if project and pyproject.has_entries(project) else None
     packages = removal.find_packages(interpreter, release)
     lines = [f"{name} {interpreter.installed.get(name, '')}" for name in packages]
     if removal.has_files(interpreter):

@@ -25,7 +25,8 @@ from importlib import metadata
 installed = []
 for found in metadata.distributions():
     try:
-        installed.append([found.metadata["Name"], found.version])
+        if not os.path.basename(getattr(found, "_path", "")).startswith("~"):  # left by an interrupted pip
+            installed.append([found.metadata["Name"], found.version])
     except Exception:
         pass
 try:

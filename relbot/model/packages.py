@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal, Self
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
 from relbot import disk
@@ -80,6 +81,14 @@ class Package(Record):
     @property
     def is_rocm(self) -> bool:
         return self.role in ("rocm", "rocm-devel")
+
+
+def project_of(requirement: str) -> str | None:
+    """Names the project in a line of a requirements file. None if the line is no requirement."""
+    try:
+        return canonicalize_name(Requirement(requirement.partition(" --")[0]).name)
+    except InvalidRequirement:
+        return None
 
 
 def is_amd_project(project: str) -> bool:

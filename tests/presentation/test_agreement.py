@@ -88,7 +88,7 @@ def test_all_four_agree(relbot, publish, hub, environment, fields, expected):  #
         "notes": hub.published(best).body.partition("<details>")[0],
         "site": re.search(r'<article data-rank="1".*?</article>', page, re.DOTALL)[0],
         "readme": next(line for line in hub.files["README.md"].decode().splitlines() if "| gfx1010" in line),
-        "install": installing.out + installing.err.partition(", for /")[2],
+        "install": installing.out + installing.err.partition("into ")[2],
     }
     lasting = Path(f"site/gfx1010/cp{PYTHON.replace('.', '')}/requirements.txt").read_text()
     for place, content in (shown | {"lasting address": lasting}).items():

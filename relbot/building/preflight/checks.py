@@ -12,13 +12,13 @@ from packaging.version import Version
 
 from relbot import console, containers, disk, host, process
 from relbot.building.preflight import needs
-from relbot.building.sources import build_files
 from relbot.building.toolchain import discovery
 from relbot.building.toolchain.compiler_cache import compiler_command
 from relbot.errors import BuildError, MachineError
 from relbot.machine import gpus
 from relbot.machine.limits import GB, Limits
 from relbot.model.names import BuildKey
+from relbot.model.packages import project_of
 from relbot.model.plan import Plan
 from relbot.rocm.toolchain import hip_clang
 
@@ -127,7 +127,7 @@ def compiler_version(env: Mapping[str, str], torch: str) -> None:
 
 def cmake(env: Mapping[str, str], floor: str, requirements: list[str]) -> None:
     """Checks CMake's version, unless the build installs its own."""
-    if "cmake" in map(build_files.name_of, requirements):
+    if "cmake" in map(project_of, requirements):
         return
     found = discovery.installed_version("cmake", env)
     if not found or found < Version(floor):

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
 from relbot.errors import BuildError
 from relbot.model.names import AUDIO, MAIN_PROJECTS, TORCH
+from relbot.model.packages import project_of
 
 VERSION_FILE = ".info/version-dev"  # in ROCm's folder
 LOAD_HIP = "cmake/public/LoadHIP.cmake"  # in torch's tree
@@ -21,14 +19,7 @@ def requirements(project: str, folder: Path) -> list[str]:
     """Reads the tree's build requirements, but for torch, which must never come from an index."""
     declared = _pyproject(folder).get("build-system", {}).get("requires", ["setuptools", "wheel"])
     listed = [line for name in _REQUIREMENT_FILES.get(project, ()) for line in _lines(folder / name)]
-    return [line for line in [*declared, *listed] if name_of(line) not in (None, *MAIN_PROJECTS)]
-
-
-def name_of(requirement: str) -> str | None:
-    try:
-        return canonicalize_name(Requirement(requirement).name)
-    except InvalidRequirement:
-        return None
+    return [line for line in [*declared, *listed] if project_of(line) not in (None, *MAIN_PROJECTS)]
 
 
 def backend(folder: Path) -> str:

@@ -98,8 +98,7 @@ def _key_misfits(key: BuildKey, machine: TargetMachine) -> Iterator[str]:
 
 def _build_misfits(build: Build, machine: TargetMachine) -> Iterator[str]:
     key, python, floors = build.key, machine.interpreter, build.requirements
-    has_rocm = machine.wishes.rocm or any(found.series == key.rocm for found in machine.rocm_installations)
-    if key.rocm and not (build.brings_rocm or has_rocm):
+    if key.rocm and not (build.brings_rocm or machine.wishes.rocm or machine.rocm_of(key.rocm)):
         present = machine.rocm_versions or "none"
         yield f"it needs ROCm {key.rocm}, and this machine has {present} (--rocm {key.rocm} overrides this)"
     endings = (f"_{python.platform.partition('_')[2]}.whl", "-any.whl")

@@ -9,6 +9,7 @@ from packaging.version import Version
 from relbot.errors import UsageError
 from relbot.machine import gpus, rocm, sysroot
 from relbot.machine.python import Interpreter
+from relbot.machine.rocm import Rocm
 from relbot.model.names import BuildKey
 
 _CXX_LIBRARIES = ("usr/lib/*-linux-gnu/libstdc++.so.6", "usr/lib64/libstdc++.so.6", "usr/lib/libstdc++.so.6")
@@ -36,7 +37,7 @@ class TargetMachine:
     archs: tuple[str, ...]  # a build for one of them will do, unless the user has named them
     interpreter: Interpreter
     wishes: Wishes
-    rocm_installations: tuple[rocm.Rocm, ...] = ()
+    rocm_installations: tuple[Rocm, ...] = ()
     glibcxx: str | None = None
     cards: tuple[str, ...] = ()
 
@@ -48,6 +49,9 @@ class TargetMachine:
     @property
     def rocm_versions(self) -> str:
         return " and ".join(found.version for found in self.rocm_installations)
+
+    def rocm_of(self, series: str | None) -> Rocm | None:
+        return next((found for found in self.rocm_installations if found.series == series), None)
 
     def __str__(self) -> str:
         parts = [" and ".join(self.archs) + (f" ({', '.join(self.cards)})" if self.cards else "")]

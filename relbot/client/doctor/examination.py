@@ -18,8 +18,8 @@ from relbot.model.reroutes import Reroute, is_refusal
 from relbot.verify.mending import with_states
 from relbot.verify.runner import run_checks
 
-OF_THE_DRIVER = (hardware.access, hardware.idle_cards, hardware.hidden_gpus)
-OF_THE_GPU = (
+_OF_THE_DRIVER = (hardware.access, hardware.idle_cards, hardware.hidden_gpus)
+_OF_THE_GPU = (
     rocm.wrong_rocm,
     hardware.old_card_stops_rocm,
     hardware.wsl_bridge,
@@ -47,11 +47,11 @@ def examine(
     ):
         facts = replace(facts, computes_with_cuda=True)
     questions = (
-        *(OF_THE_DRIVER if facts.wants_gpu and facts.has_kfd else ()),
+        *(_OF_THE_DRIVER if facts.wants_gpu and facts.has_kfd else ()),
         packages.which_torch,
         packages.leftovers,
         packages.reroutes_switched_off,
-        *(OF_THE_GPU if facts.wants_gpu else ()),
+        *(_OF_THE_GPU if facts.wants_gpu else ()),
     )
     findings = [finding for question in questions for finding in question(facts)]
     cannot_work = any(finding.severity == "error" for finding in findings)

@@ -32,10 +32,10 @@ class Facts:
     access_problem: str | None
     installations: tuple[Rocm, ...]
     interpreter: Interpreter
+    release: InstalledRelease | None
+    standing: Standing | None
     trial: Trial
-    release: InstalledRelease | None = None
-    standing: Standing | None = None
-    torch: TorchBuild | None = None
+    torch: TorchBuild | None
     device: str | None = None  # that the user wants tested
     computes_with_cuda: bool = False  # a CUDA build of torch has been seen to use a card
 
@@ -125,21 +125,14 @@ class Facts:
 
 
 def gather(python: Path, *, compute: bool = True, device: str | None = None) -> Facts:
+    root = sysroot.resolve()
     interpreter = describe(python)
     trial = try_torch(python, compute=compute and device in (None, "cuda", "cuda:0"))
     release = find_release(interpreter)
     known = standing.ask(release, interpreter) if release else None
     if release and known and known.build:
         release = replace(release, requirements=known.build.requirements, runtime_env=known.build.runtime_env)
-    torch = describe_torch(interpreter, trial)
-    return replace(
-        of_machine(interpreter, trial), release=release, standing=known, torch=torch, device=device
-    )
-
-
-def of_machine(interpreter: Interpreter, trial: Trial) -> Facts:
-    """Gathers the facts that hold whichever torch is installed."""
-    root, in_wsl = sysroot.resolve(), gpus.in_wsl()
+    in_wsl = gpus.in_wsl()
     has_kfd = interpreter.platform.startswith("linux") and not in_wsl
     linux = sysroot.read(root / "proc/sys/kernel/osrelease")
     name = re.search(r'^PRETTY_NAME="?([^"\n]+)', sysroot.read(root / "etc/os-release"), re.MULTILINE)
@@ -153,7 +146,11 @@ def of_machine(interpreter: Interpreter, trial: Trial) -> Facts:
         access_problem=gpus.access_problem(),
         installations=tuple(rocm.find_installations()),
         interpreter=interpreter,
+        release=release,
+        standing=known,
         trial=trial,
+        torch=describe_torch(interpreter, trial),
+        device=device,
     )
 
 

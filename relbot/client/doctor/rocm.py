@@ -72,11 +72,8 @@ def wrong_rocm(facts: Facts) -> Iterator[Finding]:
         yield Finding("wrong-rocm", f"{needs}, but {problem}.", f"Run `{export}` before the application.")
 
 
-def gpu_support(facts: Facts, *, kernels_come: bool = False) -> Iterator[Finding]:
-    """Finds the packages, kernel files and library code that torch's ROCm lacks for the main GPU.
-
-    If `kernels_come` with a build that is about to be installed, those that are there do not count.
-    """
+def gpu_support(facts: Facts) -> Iterator[Finding]:
+    """Finds the packages, kernel files and library code that torch's ROCm lacks for the main GPU."""
     gpu, torch, home = facts.main_gpu, facts.torch, _home_of_rocblas(facts)
     if gpu is None or (torch and torch.backend != "ROCm"):
         return
@@ -89,9 +86,7 @@ def gpu_support(facts: Facts, *, kernels_come: bool = False) -> Iterator[Finding
     found = []
     with suppress(CheckError):  # a damaged library stops `import torch`, which says more
         found = list(gaps.find(home, [arch], folder)) if home else []
-    if kernels_come:
-        found = [gap for gap in found if not gaps.is_in_kernel_files(gap)]
-    elif (chosen or home) and not kernels.has_kernels(folder, arch):
+    if (chosen or home) and not kernels.has_kernels(folder, arch):
         where = f"{kernels.VARIABLE}={chosen}" if chosen else str(usual or home)
         cause = f"{where} has no rocBLAS kernels for {arch}, so the first matrix multiplication will abort."
         yield Finding("missing-rocblas-kernels", cause, _how_to_get_kernels(facts, arch, usual))

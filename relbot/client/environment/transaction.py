@@ -3,6 +3,7 @@
 pip and uv download before they change anything, but neither undoes a half-finished unpacking.
 """
 
+import csv
 import hashlib
 import os
 import shutil
@@ -10,6 +11,7 @@ import signal
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
+from itertools import filterfalse
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,6 +19,7 @@ from filelock import FileLock, Timeout
 from relbot import console, host
 from relbot.client.environment.projects import Project
 from relbot.errors import UsageError
+from relbot.machine import sysroot
 from relbot.machine.python import Interpreter
 from relbot.model.packages import SETTINGS_PROJECT
 from relbot.model.receipt import FOLDER
@@ -81,13 +84,31 @@ def undone_on_failure(
             signal.signal(signal.SIGHUP, signal.default_int_handler)  # a terminal that closes
             stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
         try:
-            unfinished.touch()
+            if unfinished.exists():
+                _forget_half_installed(interpreter, since=unfinished.stat().st_mtime)
+            else:
+                unfinished.touch()
             yield
         except BaseException:
             _restore(roots, set(before), saved)
             console.log("The environment was not changed.")
             raise
         unfinished.unlink()
+
+
+def _forget_half_installed(interpreter: Interpreter, since: float) -> None:
+    """Makes what a killed installer was unpacking count as absent, and deletes what pip had set aside."""
+
+    def is_whole(dist_info: Path) -> bool:
+        rows = list(csv.reader(sysroot.read(dist_info / "RECORD").splitlines()))
+        files = ((dist_info.parent / row[0], row[-1]) for row in rows if row)
+        return bool(rows) and all(
+            not size or (file.is_file() and str(file.stat().st_size) == size) for file, size in files
+        )
+
+    new = [folder for folder in interpreter.dist_infos().values() if folder.stat().st_mtime >= since]
+    for path in (*interpreter.site_packages.glob("~*"), *filterfalse(is_whole, new)):
+        host.remove_tree(path)
 
 
 def _folders_of(interpreter: Interpreter) -> list[Path]:

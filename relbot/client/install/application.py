@@ -15,9 +15,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from relbot import console, text
 from relbot.client.environment.installers import PackageManager
+from relbot.client.install.requirement_files import CONSTRAINT, REQUIREMENT, lines_of
 from relbot.environments import pip_settings, programs
 from relbot.errors import UsageError
 from relbot.machine.python import Interpreter
+from relbot.model.packages import project_of
 from relbot.startup.shipped.environment import normalised
 
 # NVIDIA's libraries, which are gigabytes. Its small modules, such as nvidia-ml-py, get imported anywhere.
@@ -29,41 +31,41 @@ def install(
 ) -> None:
     """Installs what the `files` ask for, and keeps the installed `versions`."""
     uv = PackageManager("uv", interpreter.path)
-    env = pip_settings.as_uv_variables() if "pip" in interpreter.installed else {}
-    before = set(interpreter.dist_infos().values())
+    env = _like_pip(interpreter.prefix) if "pip" in interpreter.installed else {}
+    before, listed = set(interpreter.dist_infos().values()), {file: list(lines_of(file)) for file in files}
     with tempfile.TemporaryDirectory(prefix="relbot-install-") as folder:
-        overrides, excludes = Path(folder, "overrides.txt"), Path(folder, "excludes.txt")
-        overrides.write_text("\n".join(map("==".join, versions.items())), encoding="utf-8")
-        # As addresses, because uv splits these two options at spaces.
-        arguments = ["--override", overrides.as_uri(), *(f"--requirement={file}" for file in files)]
+
+        def option(name: str, lines: Iterable[str]) -> list[str]:
+            (path := Path(folder, f"{name.strip('-')}.txt")).write_text("\n".join(lines), encoding="utf-8")
+            return [name, path.as_uri()]  # as an address, because uv splits most of these options at spaces
+
+        lines = [entry for entries in listed.values() for entry in entries]
+        arguments = option("--requirement", (line for kind, line in lines if kind == REQUIREMENT))
+        arguments += option("--override", map("==".join, versions.items()))
+        # No override lifts a constraint, so those on the release's packages are left out.
+        constraints = (line for kind, line in lines if kind == CONSTRAINT)
+        arguments += option("--constraint", (one for one in constraints if project_of(one) not in versions))
         failure = UsageError("The requirements cannot be installed:", "Correct the one that it names.")
         planned = programs.run([*uv.command("install"), "--dry-run", *arguments], env | os.environ, failure)
         added = re.findall(r"^ \+ ([\w.-]+)", planned, re.MULTILINE)
         if cuda := list(filter(_CUDA_LIBRARY.fullmatch, added)):
             console.warn(f"Leaving out {', '.join(cuda)}, which only NVIDIA's cards can use.")
-            excludes.write_text("\n".join(cuda), encoding="utf-8")
-            arguments += ["--excludes", excludes.as_uri()]
+            arguments += option("--excludes", cuda)
         uv.run("install", [*arguments, *(["--dry-run"] if dry_run else [])], env)
-    asked = {file: list(_lines_of(Path(file), set())) for file in files}
+    asked = {file: [line.partition(" --")[0] for _, line in entries] for file, entries in listed.items()}
     for dist_info in sorted(set(interpreter.dist_infos().values()) - before):
         package = metadata.Distribution.at(dist_info)
         asked[f"{package.name} {package.version}"] = package.requires or []
-    for who, lines in asked.items():
-        for wanted, ours in _overridden(lines, versions):
+    for who, requirements in asked.items():
+        for wanted, ours in _overridden(requirements, versions):
             console.warn(text.one_line(f"{who} asks for {wanted}, and gets {ours}."))
 
 
-def _lines_of(file: Path, seen: set[Path]) -> Iterator[str]:
-    """Yields the lines of a requirements file and of those that it includes. An address yields none."""
-    if not os.path.isfile(file) or file.resolve() in seen:  # noqa: PTH113  (an address is no valid path on Windows)
-        return
-    seen.add(file.resolve())
-    for line in file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
-        line = re.split(r"(?:^|\s)#|\s--hash|\\$", line)[0].strip()
-        if included := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line):
-            yield from _lines_of(file.parent / included[1], seen)
-        else:
-            yield line
+def _like_pip(prefix: Path) -> dict[str, str]:
+    """Has uv use pip's indexes, and go on to the next where one has only old versions, as PyTorch's does."""
+    extra = pip_settings.pip_setting("extra-index-url", prefix)
+    variables = pip_settings.as_uv_variables(prefix) | {"UV_INDEX_STRATEGY": "unsafe-first-match"}
+    return variables | ({"UV_EXTRA_INDEX_URL": extra} if extra else {})
 
 
 def _overridden(lines: Iterable[str], versions: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from relbot import console, disk
 from relbot.client.choosing.sources import ReleaseSource
+from relbot.client.choosing.target_machine import TargetMachine
 from relbot.client.environment import pyproject, removal, transaction
 from relbot.client.environment.installed import InstalledRelease
 from relbot.client.environment.installers import PackageManager
@@ -31,11 +32,15 @@ class Line:
 
     build: Build
     source: ReleaseSource
-    interpreter: Interpreter
+    machine: TargetMachine
     extras: Sequence[Package]  # those of the build's optional ones that are wanted
     earlier: InstalledRelease | None
     same_source: bool  # as the earlier release's
     pinned: bool  # the user has named this release, now or before
+
+    @property
+    def interpreter(self) -> Interpreter:
+        return self.machine.interpreter
 
     @property
     def packages(self) -> list[Package]:

@@ -24,16 +24,25 @@ class Request:
     release: str  # a tag, an address, a full version, LATEST or empty
     extras: bool
     earlier: InstalledRelease | None
-    same_source: bool  # as the earlier release's
+    source_is_named: bool  # and not taken from the earlier release
+    stays: bool  # the command is about an application, which is no reason to upgrade torch
+
+    @property
+    def same_source(self) -> bool:
+        return self.earlier is not None and (
+            not self.source_is_named or self.earlier.source == self.source.name
+        )
 
     def resolve(self, interpreter: Interpreter, official_wheels: Mapping[str, str]) -> Line:
         source, wishes = self.source, self.wishes
         named = self.release or self._kept_release()
         is_pinned = named not in ("", LATEST)
         tags = self._releases_named(named) if is_pinned else []
+        if self.earlier and self.stays:
+            tags = self._releases_named(str(self.earlier.tag))
         if source.folder and not tags:  # it holds no other
             tags = list(source.ledger.published)
-        before = self.earlier.key if self.earlier and self.same_source else None
+        before = self.earlier.key if self.earlier and not self.source_is_named else None
         if before and not (before.gpus or wishes.archs):  # the user chose to do without ROCm
             wishes = replace(wishes, archs=before.archs)
         known = tags[0].key if tags else before
@@ -42,13 +51,10 @@ class Request:
         build = (
             fit.choose_among(tags, source, machine) if tags else fit.choose(source, machine, official_wheels)
         )
-        for arch in machine.archs:
-            if arch not in build.key.archs:
-                console.warn(f"This build has no code for your {arch}; --arch {arch} looks for one that has.")
         # An extra that is installed follows, since it fits only its own torch.
         following = self.earlier.still_in(interpreter) if self.earlier else {}
         extras = [one for one in build.optional_extras if self.extras or one.project in following]
-        return Line(build, source, interpreter, extras, self.earlier, self.same_source, is_pinned)
+        return Line(build, source, machine, extras, self.earlier, self.same_source, is_pinned)
 
     def _kept_release(self) -> str:
         """Returns the release that the user asked for before, unless the arguments rule it out."""

@@ -30,7 +30,7 @@ _HERE = Path(__file__).parent
 
 def dist_infos(site_packages: str | Path = SITE_PACKAGES) -> dict[str, Path]:
     """Maps each installed package's normalised name to its .dist-info folder."""
-    folders = Path(site_packages).glob("*-*.dist-info")
+    folders = Path(site_packages).glob("[!~]*-*.dist-info")  # an interrupted pip leaves those with a tilde
     return {normalised(folder.name.partition("-")[0]): folder for folder in folders}
 
 

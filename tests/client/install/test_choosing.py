@@ -157,7 +157,7 @@ def test_a_bad_source_gets_a_remedy(install, source):
 def test_the_gaps_of_the_rocm_that_will_be_used_are_named(publish, install, machine):
     shutil.copy(ROOT / "tests/data/gpu-code/hip52_gfx906.so", machine.root / "opt/rocm/lib/librocsolver.so.0")
     publish()
-    assert "rocSOLVER has no code for gfx1010" in install("--dry-run").err
+    assert "A gap in ROCm: rocSOLVER has no code for gfx1010" in install("--dry-run").err
     gap = LibraryGap(gpu="gfx1010", library="RCCL", operations="several GPUs")
     publish("2.11.0", shipping=packed_runtime(), library_gaps=(gap,))
     message = install("--dry-run").err
@@ -170,7 +170,8 @@ def test_wsl_gets_advice_of_its_own(publish, install, machine):
     (machine.root / "dev/kfd").rename(machine.root / "dev/dxg")
     message = install(code=2).err
     assert "This is WSL" in message and "--arch" in message and "Found no AMD GPU" not in message
-    assert "In WSL" in message and "/dev/kfd" not in install("--dry-run", "--arch", "gfx1010").err
+    message = install("--dry-run", "--arch", "gfx1010").err
+    assert "In WSL" in message and "/dev/kfd" not in message
 
 
 def test_an_expired_token_does_not_keep_a_public_repository_shut(hub, install, monkeypatch):
@@ -186,9 +187,9 @@ def test_an_expired_token_does_not_keep_a_public_repository_shut(hub, install, m
 def test_a_device_0_without_code_is_warned_of(publish, install, monkeypatch):
     publish()
     message = install("--dry-run").err
-    assert "integrated gfx1036 comes before" in message and "`export ROCR_VISIBLE_DEVICES=1`" in message
+    assert "Device 0 is a gfx1036" in message and "`export ROCR_VISIBLE_DEVICES=1`" in message
     monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "1")
-    assert "integrated" not in install("--dry-run").err
+    assert "Device 0" not in install("--dry-run").err
 
 
 def test_libraries_that_the_machine_lacks_are_warned_of(publish, install, machine, environment):
@@ -200,16 +201,23 @@ def test_libraries_that_the_machine_lacks_are_warned_of(publish, install, machin
     assert Receipt.find(environment.path).requirements.other_libraries == names
 
 
-def test_a_build_with_kernels_has_only_the_library_gaps_of_the_machine(publish, install, monkeypatch):
+def test_a_build_with_kernels_has_its_own_kernel_gaps_and_the_machines_library_gaps(
+    publish, install, monkeypatch
+):
+    def gap(library, whose):
+        return LibraryGap(gpu="gfx1010", library=library, operations=f"{whose} {library}")
+
     libraries = ("rocBLAS's set of fallback tables", "rocSOLVER")
-    found = tuple(LibraryGap(gpu="gfx1010", library=name, operations="much") for name in libraries)
-    monkeypatch.setattr(gaps, "find", lambda *_: found)
-    for torch, kernels in (("2.10.0", False), ("2.11.0", True)):
-        publish(torch, kernels=kernels, packaged=True)
-        message = install("--dry-run").err
-        assert [f"{name} has no code" in message for name in libraries] == [not kernels, True]
-    monkeypatch.setenv("ROCBLAS_TENSILE_LIBPATH", "elsewhere")
-    assert "hides the release's rocBLAS kernels" in install("--dry-run").err
+    monkeypatch.setattr(gaps, "find", lambda *_: tuple(gap(name, "the machine's") for name in libraries))
+    for torch, kernels, tables in (("2.10.0", False, "the machine's"), ("2.11.0", True, "the build's")):
+        publish(
+            torch,
+            kernels=kernels,
+            packaged=True,
+            library_gaps=tuple(gap(name, "the build's") for name in libraries),
+        )
+        costs = [part.partition(".")[0] for part in install("--dry-run").err.split("That costs ")[1:]]
+        assert costs == [f"{tables} {libraries[0]}", "the machine's rocSOLVER"]
 
 
 def test_a_rate_limit_during_a_download_keeps_its_remedy(publish, install, monkeypatch):

@@ -52,7 +52,7 @@ def test_a_named_release_may_be_withdrawn_or_lack_its_rocm_but_must_exist_and_fi
     withdraw(FolderStore(Path("store")), manifest, "Wrong sums.")
     shutil.rmtree(machine.root / "sys")  # as while an image is built
     log = install("--dry-run", "--release", manifest.plan.tag).err
-    assert "was withdrawn: Wrong sums." in log and "Install ROCm 6.4" in log
+    assert "was withdrawn: Wrong sums." in log and "until ROCm 6.4 is installed" in log
     assert "needs Python 3.9" in install("--release", other_python.plan.tag, code=1).err
     assert (
         f"Did you mean '{manifest.plan.tag}'" in install("--release", str(manifest.plan.tag)[:-1], code=2).err

@@ -136,6 +136,24 @@ def test_an_application_that_pins_another_torch_gets_ours(publish, install, envi
     assert [path for path in web.requests if re.match(r"/rival/(torch|rocm).*\.whl", path)] == []
 
 
+def test_requirements_as_people_save_them_install_and_keep_the_release(publish, install, environment, web):
+    web.add_index("rival", wheel("tqdm", "4.67"))
+    extra = web.add_index("extra", wheel("speech", "1"), wheel("speech", "2"))
+    (environment.path / "pip.conf").write_text(f"[global]\nextra-index-url = {extra}\n")
+    cuda = web.add_index("cuda", wheel("tqdm", "4.66"), wheel("torch", "2.8.0+cu128"))
+    Path("app/local").mkdir(parents=True)
+    wheelfile.create(Path("app/local"), "mine", "1", "Mine", {})
+    Path("app/pins.txt").write_text("torch==2.8.0\nspeech<2\n")
+    lines = [f"--extra-index-url {cuda}", "-c pins.txt", "-f local", "tqdm \\", " >=4.67", "mine  # ours"]
+    lines += [f"torchvision==0.23.0 --index-url {cuda}", f"speech --extra-index-url={cuda}"]
+    Path("app/needs.txt").write_text("\n".join(lines), encoding="utf-16", newline="\r\n")
+    publish(), install(), publish("2.11.0")
+    environment.run("uv pip install -U torch")
+    log = install("-r", "app/needs.txt", source="").err
+    assert projects(environment) == OURS | {"filelock": "3.0", "tqdm": "4.67", "speech": "1", "mine": "1"}
+    assert re.findall(r"asks for (.*), and gets", log) == ["torch==2.8.0", "torchvision==0.23.0"]
+
+
 def test_uv_alone_overrides_with_the_releases_own_file(publish, environment, web):
     web.add_index("rival", wheel("speech", "3.8", "torch~=2.8.0"), wheel("torch", "2.8.0"))
     Path("ADDRESS").write_text(line_of(publish(shipping=amd_runtime(web))))
@@ -196,6 +214,18 @@ def test_after_a_kill_every_package_is_installed_again(relbot, publish, install,
     install()
     assert environment.run("python -c 'import torch; print(torch.__version__)'") == OURS["torch"]
     assert list(environment.path.glob(".relbot-*")) == []
+
+
+def test_after_a_kill_a_half_unpacked_dependency_is_installed_again(publish, install, environment):
+    (environment.path / ".relbot-unfinished").touch()
+    environment.run("uv pip install filelock")
+    module = environment.site_packages / "filelock/__init__.py"
+    whole = module.read_bytes()
+    module.unlink(), module.write_bytes(whole[:1])
+    (aside := environment.site_packages / "~orch-2.99.0.dist-info").mkdir()  # as pip leaves the old torch
+    (aside / "METADATA").write_text("Name: torch\nVersion: 2.99.0\n")
+    publish(), install()
+    assert module.read_bytes() == whole and not aside.exists()
 
 
 def test_kernels_and_variables_live_in_the_environment(publish, install, environment, machine, tmp_path):
@@ -281,6 +311,8 @@ def test_extras_are_opt_in_and_then_follow_torch(publish, install, environment):
     publish("2.11.0", projects=["torch", "triton"])
     install()
     assert environment.versions["triton"] == f"2.11.0{LABEL}"
+    publish("2.12.0", projects=["torch"])
+    assert "This release has no triton" in install("--dry-run").err
 
 
 def test_another_builders_wheel_of_the_same_version_is_replaced(publish, install, environment, tmp_path):

@@ -206,19 +206,67 @@ def test_uninstall_in_a_new_environment_takes_every_build_out_of_the_project(rel
     assert sorted(left) == ["filelock", "torch>=2.6"]
 
 
-@pytest.mark.parametrize("own", ["pin", pytest.param("index", marks=pytest.mark.slow)])
-def test_a_projects_own_choice_of_torch_gives_way_and_comes_back(relbot, hub, release, app, rival, own):
-    index = '[tool.uv.sources]\ntorch = { index = "cuda" }\n[[tool.uv.index]]\nname = "cuda"\n'
-    index += f'url = "{rival}"\n'
-    typed = (UV.replace(">=2.6", "==2.99.0") if own == "pin" else UV + index).replace("\n", "\r\n").encode()
-    (app / "pyproject.toml").write_bytes(typed)
+INDEX = '[[tool.uv.index]]\nname = "cuda"\nurl = "INDEX"\nexplicit = true\n'
+OWN_CHOICES = {
+    "pin": UV.replace(">=2.6", "==2.99.0"),
+    "index": UV + '[tool.uv.sources]\ntorch = { index = "cuda" }  # ours\n' + INDEX,
+    "group": UV + '[dependency-groups]\ndev = ["torch==2.99.0"]\n',
+    "extra": UV.replace('    "torch>=2.6",  # for the model\n', "")
+    + '[project.optional-dependencies]\ncuda = ["torch"]\n'
+    + '[tool.uv.sources]\ntorch = [{ index = "cuda", extra = "cuda" }]\n'
+    + INDEX,
+}
+
+
+@pytest.mark.parametrize(
+    ("own", "then"),
+    [
+        ("pin", "nothing"),
+        ("extra", "an edit"),
+        pytest.param("pin", "a new environment", marks=pytest.mark.slow),
+        pytest.param("index", "nothing", marks=pytest.mark.slow),
+        pytest.param("index", "an edit", marks=pytest.mark.slow),
+        pytest.param("group", "an edit", marks=pytest.mark.slow),
+    ],
+)
+def test_a_projects_own_choice_of_torch_gives_way_and_comes_back(relbot, hub, release, app, rival, own, then):
+    typed = OWN_CHOICES[own].replace("INDEX", rival).replace("\n", "\r\n").encode()
+    (file := app / "pyproject.toml").write_bytes(typed)
     Environment(app / ".venv", pip=False)
     manifest = release()
     outcome = relbot("install", hub.repository, "--pyproject")
     assert outcome.code == 0 and "own choice of torch is replaced" in outcome.err, outcome.err
+    if then == "an edit":
+        file.write_bytes(b"# An edit.\r\n" + file.read_bytes())
+    elif then == "a new environment":
+        shutil.rmtree(app / ".venv")
     assert seen_by("uv", "run", "python") == f"{manifest.wheels[0].version} 2.10.0"
     assert relbot("uninstall", "--yes").code == 0
-    assert (app / "pyproject.toml").read_bytes() == typed
+    left, wanted = tomllib.loads(file.read_text()), tomllib.loads(typed.decode())
+    for settings in (left, wanted):
+        settings["project"]["dependencies"].sort()
+        settings["tool"]["uv"].setdefault("sources", {})
+    assert left == wanted and all(
+        words in file.read_text() for words in re.findall(r"#[\w ]+", typed.decode())
+    )
+    assert then != "nothing" or file.read_bytes() == typed
+
+
+def test_poetrys_own_table_gets_back_what_relbot_0_2_had_narrowed(app):
+    ours = (
+        '{ url = "https://x.invalid/torch-2%2Brocm7.2.gfx906.whl", markers = "python_version == \'3.11\'" }'
+    )
+    narrowed = "{ version = \"^2.6\", markers = \"python_version != '3.11' or sys_platform != 'linux'\" }"
+    (app / "pyproject.toml").write_text(OLD_POETRY.replace('"^2.6"', f"[{narrowed}, {ours}]"))
+    pyproject.remove(Project("poetry", app / "pyproject.toml", None), app, filled_by_0_2(app, OLD_POETRY))
+    assert (app / "pyproject.toml").read_text() == OLD_POETRY
+
+
+def filled_by_0_2(app, original):
+    receipt = Receipt.load(ROOT / "tests/data/released/0.2.0/receipt.json")
+    edited = EditedProject(file=str(app / "pyproject.toml"), names=(), original=original)
+    receipt = receipt.model_copy(update={"project": edited})
+    return InstalledRelease(ReleaseTag.parse(receipt.tag), receipt.versions, receipt=receipt)
 
 
 def test_the_entries_that_relbot_0_2_wrote_are_taken_out(app):
@@ -234,14 +282,7 @@ def test_the_entries_that_relbot_0_2_wrote_are_taken_out(app):
         + f'torch = {{ url = "https://x.invalid/torch-2%2Brocm7.2.gfx906.whl", marker = "{only}" }}\n'
         + 'relbot-settings = { url = "https://x.invalid/relbot_settings-1%2Bh0-py3-none-any.whl" }\n'
     )
-    receipt = Receipt.load(ROOT / "tests/data/released/0.2.0/receipt.json")
-    edited = EditedProject(file=str(file), names=(), original=original)
-    release = InstalledRelease(
-        ReleaseTag.parse(receipt.tag),
-        receipt.versions,
-        receipt=receipt.model_copy(update={"project": edited}),
-    )
-    pyproject.remove(Project("uv", file, None), app, release)
+    pyproject.remove(Project("uv", file, None), app, filled_by_0_2(app, original))
     left = tomllib.loads(file.read_text())
     assert left["project"]["dependencies"] == ["torch>=2 ; os_name == 'posix'"] and "x.invalid" not in str(
         left
@@ -251,7 +292,7 @@ def test_the_entries_that_relbot_0_2_wrote_are_taken_out(app):
 def test_a_write_that_is_cut_short_leaves_the_projects_files_as_they_were(
     relbot, hub, release, app, monkeypatch
 ):
-    def full_disk(project, _):
+    def full_disk(project, *_, **__):
         project.lock.write_text("vers"), project.file.write_text(UV[:40])
         raise MachineError("No space left on device")
 
