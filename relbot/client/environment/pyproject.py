@@ -42,9 +42,7 @@ def holds(project: Project, packages: Sequence[Package]) -> bool:
 
 def has_entries(project: Project) -> bool:
     """Whether the project takes anything from a release."""
-    return not _text(project).endswith(
-        _without_release(_text(project), "", ())
-    )  # which drops a byte order mark
+    return read_settings(_without_release(_text(project), "", ())) != read_settings(project.file)
 
 
 def add(
@@ -62,13 +60,13 @@ def add(
     if project.tool == "poetry":
         _run(project, ["add", "--lock", "--group", _GROUP, *lines])
     elif not _add_beside_its_own(project, names, lines):
-        console.warn(f"The project's own choice of torch is replaced, so it now needs Python {key.python}.")
         _write(project, original)
         # Sources override a pin or an index, but on every platform, so torch needs its ROCm on all of them.
         pairs = zip(names, lines, strict=True)
         _uv_add(
             project, [line.partition(" ; ")[0] if SUPPORT.fullmatch(name) else line for name, line in pairs]
         )
+        console.warn(f"The project's own choice of torch is replaced, so it now needs Python {key.python}.")
     changes = difflib.unified_diff(before.splitlines(), _text(project).splitlines(), n=0, lineterm="")
     console.log("\n".join([f"{project.tool} has changed {project.file}:", *list(changes)[3:]]))
     moves_along = prefix.is_relative_to(project.file.parent)
@@ -123,6 +121,8 @@ def _without_release(text: str, original: str, brought: Collection[str]) -> str:
                     entries[name] = replaced
                 else:
                     del entries[name]
+                    if not entries:
+                        del table(document, *place[:-1])[place[-1]]
     for *parents, key in _LISTS:
         lines: Any = table(document, *parents).get(key, [])
         for index, line in reversed(list(enumerate(map(str, lines)))):

@@ -100,11 +100,10 @@ def _forget_half_installed(interpreter: Interpreter, since: float) -> None:
     """Makes what a killed installer was unpacking count as absent, and deletes what pip had set aside."""
 
     def is_whole(dist_info: Path) -> bool:
-        rows = list(csv.reader(sysroot.read(dist_info / "RECORD").splitlines()))
-        files = ((dist_info.parent / row[0], row[-1]) for row in rows if row)
-        return bool(rows) and all(
-            not size or (file.is_file() and str(file.stat().st_size) == size) for file, size in files
-        )
+        rows = csv.reader(sysroot.read(dist_info / "RECORD").splitlines())
+        sizes = {dist_info.parent / row[0]: row[-1] for row in rows if row and row[-1]}
+        is_unpacked = all(file.is_file() and str(file.stat().st_size) == size for file, size in sizes.items())
+        return is_unpacked and (dist_info / "INSTALLER").exists()  # which comes after the package's scripts
 
     new = [folder for folder in interpreter.dist_infos().values() if folder.stat().st_mtime >= since]
     for path in (*interpreter.site_packages.glob("~*"), *filterfalse(is_whole, new)):

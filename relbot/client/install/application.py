@@ -43,8 +43,8 @@ def install(
         arguments = option("--requirement", (line for kind, line in lines if kind == REQUIREMENT))
         arguments += option("--override", map("==".join, versions.items()))
         # No override lifts a constraint, so those on the release's packages are left out.
-        constraints = (line for kind, line in lines if kind == CONSTRAINT)
-        arguments += option("--constraint", (one for one in constraints if project_of(one) not in versions))
+        if kept := [line for kind, line in lines if kind == CONSTRAINT and project_of(line) not in versions]:
+            arguments += option("--constraint", kept)
         failure = UsageError("The requirements cannot be installed:", "Correct the one that it names.")
         planned = programs.run([*uv.command("install"), "--dry-run", *arguments], env | os.environ, failure)
         added = re.findall(r"^ \+ ([\w.-]+)", planned, re.MULTILINE)

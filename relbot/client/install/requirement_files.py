@@ -26,7 +26,7 @@ def lines_of(name: str, kind: str = REQUIREMENT, within: tuple[Path, ...] = ()) 
         return
     content = file.read_bytes()
     uncommented = _COMMENT.sub("", content.decode(text.encoding_of(content), "replace"))
-    for line in map(str.strip, _CONTINUATION.sub(" ", uncommented).splitlines()):
+    for line in filter(None, map(str.strip, _CONTINUATION.sub(" ", uncommented).splitlines())):
         found = _NAMES_A_FILE.fullmatch(line)
         if not (found and os.path.exists(target := file.parent / found["file"].strip("'\""))):  # noqa: PTH110
             yield kind, line if line.startswith("-") else _INDEX.sub("", line)

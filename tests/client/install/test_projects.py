@@ -245,7 +245,6 @@ def test_a_projects_own_choice_of_torch_gives_way_and_comes_back(relbot, hub, re
     left, wanted = tomllib.loads(file.read_text()), tomllib.loads(typed.decode())
     for settings in (left, wanted):
         settings["project"]["dependencies"].sort()
-        settings["tool"]["uv"].setdefault("sources", {})
     assert left == wanted and all(
         words in file.read_text() for words in re.findall(r"#[\w ]+", typed.decode())
     )
