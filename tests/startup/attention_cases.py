@@ -163,6 +163,16 @@ def with_a_mask_from_inference_mode(query, key, value):
     return sum(error(one, expected[at]) for at, one in enumerate(found))
 
 
+def with_scores_that_overflow(query, key, value, **options):
+    """Every third query's scores are all below the lowest number. It gets zeros, as if it saw no key."""
+    query, key = query.clone(), key.clone()
+    query[..., 0], key[..., 0] = torch.where(torch.arange(37) % 3 == 0, -3e38, 0), 100
+    found = with_gradients(attend, [query, key, value], options)
+    expected = with_gradients(stock, [query, key, value], options)
+    assert not expected[0][..., ::3, :].any()
+    return sum(error(one, expected[at]) for at, one in enumerate(found))
+
+
 def graphs_of_a_function_that_stays_eager(*inputs):
     def function():
         for _ in range(2):
@@ -199,6 +209,7 @@ results = {
     "kept for backward": kept_for_backward(),
     "transformed": transformed(),
     "a mask from inference mode": with_a_mask_from_inference_mode(query, key, value),
+    "overflow": [with_scores_that_overflow(query, key, value, is_causal=one) for one in (False, True)],
     "graphs": graphs_of_a_function_that_stays_eager(query, key, value),
     "refusals": [
         refusal(query, key.half(), value),

@@ -58,6 +58,10 @@ def test_training_takes_a_mask_that_was_made_in_inference_mode(found):
     assert found["a mask from inference mode"] < 1e-5
 
 
+def test_a_query_whose_scores_all_overflow_downwards_gets_zeros_as_in_torch(found):
+    assert found["overflow"] == pytest.approx([0, 0], abs=1e-4)
+
+
 def test_torch_compile_does_not_compile_the_reroutes_themselves(found):
     assert found["graphs"] == 0
 

@@ -106,15 +106,16 @@ def _block(options: _Options, first_row: int, query: Any, key: Any, value: Any, 
     if options.is_causal:
         rows = torch.arange(first_row, first_row + query.size(-2), device=query.device)
         scores.masked_fill_(rows[:, None] < torch.arange(key.size(-2), device=query.device), -math.inf)
-    if mask is None:
-        weights = scores.softmax(-1)
-    else:
-        if mask.dtype == torch.bool:
-            scores.masked_fill_(~mask, -math.inf)
-        else:
-            scores.add_(mask)
-        weights = torch.ops.aten._safe_softmax(scores, -1)  # zeros for a query that may see no key
+    if mask is not None and mask.dtype == torch.bool:
+        scores.masked_fill_(~mask, -math.inf)
+    elif mask is not None:
+        scores.add_(mask)
+    # A query whose scores are all -inf gets zeros. One finite score keeps NaN out of its weights and of the
+    # gradients, and that takes one pass over the scores, where torch's `_safe_softmax` takes three more.
+    sees_nothing = scores.detach().amax(-1, keepdim=True) == -math.inf
+    scores.detach()[..., :1].masked_fill_(sees_nothing, 0)
+    weights = scores.softmax(-1)
     del scores
     if options.dropout > 0:
         weights = torch.dropout(weights, options.dropout, True)
-    return (weights @ value).to(options.result_type)
+    return (weights @ value).masked_fill(sees_nothing, 0).to(options.result_type)
