@@ -85,6 +85,7 @@ def platform_tag(binaries: Collection[Binary], floors: Iterable[str | None] = ()
     return f"manylinux_{glibc.major}_{glibc.minor}_{platform.machine()}"
 
 
+@cache
 def runs_on(system: System, glibc: str, glibcxx: str | None = None) -> bool:
     return Version(system.glibc) >= Version(glibc) and Version(system.glibcxx) >= Version(glibcxx or "0")
 

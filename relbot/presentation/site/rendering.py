@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
 _PYTHONS = tuple(f"3.{minor}" for minor in range(8, 16))
 _ROCMS = ("5.7", "6.0", "6.1", "6.2", "6.3", "6.4", "7.0", "7.1", "7.2", "7.14", "10.0", "10.1", "10.2")
 _COLUMNS = ("float32", "float16", "bfloat16", "int32", "int64")
+_BETWEEN_BLOCKS = re.compile(r"\n\n(?![\s-])")  # of a record, which has no code blocks. A list stays whole
 _TONES = {"passed": "good", "rerouted": "warn", "refused": "bad", "error": "bad", "wrong": "bad"}
 
 
@@ -91,8 +93,9 @@ class Renderer:
     def build_pages(self, tables: Mapping[str, OperatorTable]) -> dict[str, str]:
         """Renders each release's own page and its table of operators, by their paths in the site."""
         pages = {}
+        as_html = cache(_as_html)  # it is slow, and most paragraphs and tables recur from build to build
         for build in self._catalogue.builds:
-            record = _as_html(tables[build.tag].record)
+            record = "".join(map(as_html, _BETWEEN_BLOCKS.split(tables[build.tag].record)))
             pages[pip_files.build_page(build.tag)] = self._render(
                 "build.html.j2", ["page.css"], ["copy.js"], build=build, record=record
             )
@@ -165,7 +168,10 @@ def _environment() -> "jinja2.Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(
-        line=_line, rocm_choice=rocm_choice, needed_rocm=needed_rocm, system_names=system_names
+        line=cache(_line),  # most builds have the same notes
+        rocm_choice=rocm_choice,
+        needed_rocm=needed_rocm,
+        system_names=system_names,
     )
     environment.tests["link"] = _is_link
     environment.tests["serves"] = lambda archs, arch: arch in archs.split(",")
