@@ -15,7 +15,6 @@ from relbot.client.explain.patterns import matches
 from relbot.client.explain.scanner import Scanner, SeenFailure, Sighting
 from relbot.client.explain.signatures import Case, Setting, Signature, SignatureFile
 from relbot.errors import UsageError
-from relbot.model.names import LOG_FILE
 
 # A message this close to an error's first line is taken for part of it: CMake's run to dozens of lines.
 _SAME_ERROR = 50
@@ -106,7 +105,10 @@ def _of_failure(signature_file: SignatureFile, failure: SeenFailure) -> Explanat
 
 def explain_file(path: Path) -> Explanation:
     """Explains a log, or the log in a build's output folder."""
-    path = path / LOG_FILE if path.is_dir() else path
+    if path.is_dir():
+        from relbot.model.names import LOG_FILE  # it brings pydantic, which adds half to the start
+
+        path = path / LOG_FILE
     try:
         with path.open("rb") as file:
             return explain_input(file, str(path))
@@ -152,7 +154,7 @@ def _finding(kind: Signature, sighting: Sighting, settings: Collection[Setting])
 
 def _instead(package: str) -> str:
     """What to do about a package that does not fit, by its name or its module's."""
-    from relbot.recipes import ecosystem  # it would add a quarter to the start of every `explain`
+    from relbot.recipes import ecosystem  # it would slow the start of every `explain`
 
     for name, row in ecosystem.table().items():
         if package.lower() in (name, *row.modules):

@@ -10,8 +10,9 @@ from itertools import chain
 from typing import BinaryIO
 
 from relbot import text
+from relbot.client.explain.patterns import PatternSet
 
-BLOCK = 64 << 10
+BLOCK = 128 << 10
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _COLOURED_WARNINGS = (b"35m\x1b[Kwarning: ", b"35mwarning: ")  # GCC's, clang's
 _RED = b"31m"
@@ -19,6 +20,7 @@ _RED = b"31m"
 _OTHER_SPACES = re.compile(rb"\xc2\xa0|\xe2\x80\xaf|\xa0(?<![\x80-\xff]\xa0)")
 _COLON, _SPACE, _AMPERSAND = b": &"
 _has_flags = re.compile(rb" -[DIW]").search
+_any_label = PatternSet((": [^&]",)).found_in_bytes
 _LONG = 300  # bytes in a line, from which it pays to ask whether it is a command
 _SAMPLE = 3000  # bytes at the start of a block, which show whether its lines are long
 _COMMAND_END = 32  # bytes; a parallel job's message can land behind half a command
@@ -81,9 +83,10 @@ def _without_commands(raw: bytes) -> bytes:
 
     A command has flags and no `: `, which every message that quotes a command has.
     """
+    labelled = _any_label(raw)
     kept = [
         line[-_COMMAND_END:]
-        if len(line) > _LONG and (_COLON not in line or not _has_label(line)) and _has_flags(line)
+        if len(line) > _LONG and not (labelled and _COLON in line and _has_label(line)) and _has_flags(line)
         else line
         for line in io.BytesIO(raw)
     ]
@@ -119,7 +122,7 @@ def _cut_at_line_ends(chunks: Iterator[bytes]) -> Iterator[bytes]:
         if end := chunk.rfind(b"\n") + 1:
             yield b"".join((rest, memoryview(chunk)[:end]))
             rest = chunk[end:]
-        elif len(rest := rest + chunk) > 4 * BLOCK:
+        elif len(rest := rest + chunk) > 2 * BLOCK:
             # An endless line goes in overlapping parts, so that no message is cut in two.
             yield rest
             rest = rest[-1000:]

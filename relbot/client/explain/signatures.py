@@ -1,18 +1,17 @@
 """Loads signatures.yml, which holds the failures that `explain` knows."""
 
+from dataclasses import dataclass, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_origin
 
-from pydantic import model_validator
 from ruamel.yaml import YAML
-
-from relbot.yamlfile import Section
 
 Setting = Literal["windows", "wsl", "build"]
 
 
-class Variant(Section):
+@dataclass(frozen=True, kw_only=True)
+class Variant:
     """One way in which a tool words the failure."""
 
     match: str
@@ -20,13 +19,9 @@ class Variant(Section):
     unless: str = ""  # must not be
     warning: bool = False  # counts even where the tool calls it a warning, a note or a status
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_bare_pattern(cls, data: Any) -> Any:
-        return {"match": data} if isinstance(data, str) else data
 
-
-class Case(Section):
+@dataclass(frozen=True, kw_only=True)
+class Case:
     """Advice that takes the place of a kind's own, where all of its conditions hold."""
 
     setting: Setting | None = None
@@ -39,7 +34,8 @@ class Case(Section):
     package: str = ""
 
 
-class Signature(Section):
+@dataclass(frozen=True, kw_only=True)
+class Signature:
     """A kind of failure."""
 
     id: str
@@ -58,14 +54,9 @@ class Signature(Section):
     name_nearby: tuple[str, ...] = ()
     unnamed: str = ""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _known_by_its_id(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """Adds the variant in which relbot names its own failures: `error: [id] ...`, or `1. [id] ...`."""
-        return data | {"variants": [*data["variants"], rf"(?:error:|\d\.) \[{data['id']}\] "]}
 
-
-class Errors(Section):
+@dataclass(frozen=True, kw_only=True)
+class Errors:
     certain: tuple[str, ...]
     likely: tuple[str, ...]
     vague: tuple[str, ...]
@@ -73,7 +64,8 @@ class Errors(Section):
     harmless: tuple[str, ...]
 
 
-class LineShapes(Section):
+@dataclass(frozen=True, kw_only=True)
+class LineShapes:
     """How tools mark their lines, whatever those say."""
 
     prefix: str
@@ -84,7 +76,8 @@ class LineShapes(Section):
     new_subject: str
 
 
-class Place(Section):
+@dataclass(frozen=True, kw_only=True)
+class Place:
     """A stage or a component, in which an unknown failure can still be placed."""
 
     name: str
@@ -92,7 +85,8 @@ class Place(Section):
     step: str = ""  # what to do next
 
 
-class SignatureFile(Section):
+@dataclass(frozen=True, kw_only=True)
+class SignatureFile:
     settings: dict[Setting, str]
     signatures: tuple[Signature, ...]
     success: tuple[str, ...]
@@ -106,5 +100,22 @@ class SignatureFile(Section):
 
 @cache
 def load() -> SignatureFile:
-    # Not through yamlfile, whose parser is pure Python: it would take as long as 250 MB of log.
-    return SignatureFile.model_validate(YAML(typ="base").load(Path(__file__).with_name("signatures.yml")))
+    # Not through yamlfile: its parser and pydantic's models would take longer than 500 MB of some logs.
+    data = YAML(typ="base").load(Path(__file__).with_name("signatures.yml"))
+    for kind in data["signatures"]:
+        own = rf"(?:error:|\d\.) \[{kind['id']}\] "  # relbot itself writes `error: [id] ...` or `1. [id] ...`
+        kind["variants"] = [
+            {"match": one} if isinstance(one, str) else one for one in (*kind["variants"], own)
+        ]
+    loaded: SignatureFile = _convert(SignatureFile, data)
+    return loaded
+
+
+def _convert(wanted: Any, value: Any) -> Any:
+    """Turns YAML's texts, lists and mappings into the type that is wanted."""
+    if isinstance(wanted, type) and is_dataclass(wanted):
+        given = {key.replace("-", "_"): one for key, one in value.items()}
+        return wanted(**{name: _convert(wanted.__annotations__[name], one) for name, one in given.items()})
+    if get_origin(wanted) is tuple and isinstance(value, list):
+        return tuple(_convert(get_args(wanted)[0], one) for one in value)
+    return {"true": True, "false": False}[value] if wanted is bool else value

@@ -1,6 +1,8 @@
 import re
+from dataclasses import asdict
 
 import pytest
+from pydantic import TypeAdapter
 
 from relbot.client.explain import signatures
 from tests.client.explain.samples import SAMPLES, explained, ids, provoked
@@ -26,6 +28,11 @@ def test_a_sample_gives_exactly_its_findings_in_every_dress(sample):
     assert ids(sample.log) == sample.ids
     assert ids(from_pip(sample.log).replace(" ", "\N{NO-BREAK SPACE}")) == sample.ids
     assert ids(in_actions(in_colour(sample.log)).encode("utf-16")) == sample.ids
+
+
+def test_every_value_of_the_file_has_its_declared_type():
+    loaded = signatures.load()  # which checks only the keys
+    assert TypeAdapter(signatures.SignatureFile).validate_python(asdict(loaded)) == loaded
 
 
 def test_each_kind_has_a_sample_that_a_tool_really_printed():
