@@ -120,13 +120,14 @@ def test_truncated_files(tmp_path):
         assert "cut short" in refusal(wheel)
 
 
-@pytest.mark.parametrize("failing", ["readall", "readinto"])  # the archive's end, and its directory
+# At the archive's end, which only some Pythons read with `readall`, and at its directory.
+@pytest.mark.parametrize("failing", [("readall", "readinto"), ("readinto",)])
 def test_a_failing_disk_is_not_called_a_damaged_wheel(tmp_path, monkeypatch, failing):
     def fail(*_):
         raise OSError(errno.EIO, "Input/output error")
 
     wheel = torch_wheel(tmp_path)
-    monkeypatch.setattr(io, "FileIO", type("FailingFile", (io.FileIO,), {failing: fail}))
+    monkeypatch.setattr(io, "FileIO", type("FailingFile", (io.FileIO,), dict.fromkeys(failing, fail)))
     with pytest.raises(OSError, match="Input/output error"):
         inspect_wheels([wheel])
 

@@ -136,7 +136,7 @@ def test_without_a_target_the_recipe_is_for_this_machines_system(relbot, monkeyp
         ([], "sdk"),
         (["--toolchain", "system"], "system"),
         (["--rocm", "7.2"], "system"),
-        (["--runtime", "wheel"], "wheel"),
+        (["--runtime", "wheel", "--os", "linux"], "wheel"),
         (["--rocm", "10.3.0a20261102"], "sdk"),
     ],
 )

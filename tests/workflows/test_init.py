@@ -10,6 +10,7 @@ from relbot.recipes.registry import Recipes
 from relbot.rehearsal import history
 from relbot.workflows.origin import Origin, from_clone
 from tests.support.sdk import RECOMMENDED, SdkIndex, stock_keys
+from tests.support.tools import linux_only
 from tests.workflows.repositories import ACTION, BUILD, LOCK, PLAIN, SOURCE, WATCH, load, snapshot, write
 
 ARGUMENTS = ("init", "--arch", "gfx906", "--python", "3.12")
@@ -182,6 +183,7 @@ def amd_in_april(monkeypatch):
         yield amd
 
 
+@linux_only  # the stand-in SDK is compiled as Linux libraries
 def test_once_the_recommended_nightly_is_gone_a_settled_one_takes_its_place(relbot, root, amd_in_april):
     assert "rocm[libraries]==10.5.0a20270402" in relbot("recipe", "--arch", "gfx906", "--shell").out
     assert relbot(*ARGUMENTS).code == 0
@@ -191,6 +193,7 @@ def test_once_the_recommended_nightly_is_gone_a_settled_one_takes_its_place(relb
     assert written_routes() == {("sdk", "10.5.0a20270402")}
 
 
+@linux_only  # the stand-in SDK is compiled as Linux libraries
 def test_with_amds_index_out_of_reach_the_first_build_chooses_the_nightly(relbot, root, amd_in_april):
     amd_in_april.mishap = lambda path: "maintenance"
     assert "names no nightly" in relbot(*ARGUMENTS).err
