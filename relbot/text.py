@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Collection
+from functools import cache
 from itertools import islice
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[@-_])")
@@ -30,11 +31,16 @@ def encoding_of(start: bytes) -> str:
 
 def redact(text: str) -> str:
     """Hides tokens, passwords in addresses, and the values of secret variables."""
-    for name in filter(_SECRET_VARIABLE.search, os.environ):
+    for name in filter(_names_a_secret, os.environ):
         if len(value := os.environ[name]) >= 8:
             text = text.replace(value, "***")
     text = _URL_CREDENTIALS.sub("***@", text)
     return _TOKEN.sub("***", _AUTHORIZATION.sub(r"\1***", text))
+
+
+@cache  # it is asked about every variable, for every line of a log
+def _names_a_secret(variable: str) -> bool:
+    return bool(_SECRET_VARIABLE.search(variable))
 
 
 def plain(text: str) -> str:
