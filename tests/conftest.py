@@ -1,8 +1,10 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import jinja2
 import pytest
 from hypothesis import settings
 
@@ -13,6 +15,7 @@ from tests.support.sdk import write_recommended_pages  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(200_000)  # as relbot's entry point does
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -20,6 +23,31 @@ def amds_pages(tmp_path_factory):
     """No test reaches AMD. A config with no index of its own reads pages that list what is recommended."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RELBOT_ROCM_INDEX", write_recommended_pages(tmp_path_factory.mktemp("amd")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def less_overhead():
+    with pytest.MonkeyPatch.context() as patch:
+        # Without this, requests reads the whole environment twice for each call of a stand-in.
+        direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+        patch.setenv("no_proxy", ",".join(filter(None, ["127.0.0.1", direct])))
+        patch.setenv("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch's large tensors
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def templates_compiled_once():
+    """Every command makes its own Jinja environment. One text under one name always gives the same code."""
+    compile_anew, compiled = jinja2.Environment.compile, {}
+
+    def compile_once(environment, *source_and_names):
+        if source_and_names not in compiled:
+            compiled[source_and_names] = compile_anew(environment, *source_and_names)
+        return compiled[source_and_names]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jinja2.Environment, "compile", compile_once)
         yield
 
 

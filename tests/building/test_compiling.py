@@ -221,7 +221,7 @@ def test_a_second_python_reuses_the_objects_of_an_extension_that_runs_ccache_its
     gpu = {"USE_ROCM": "1", "PYTORCH_ROCM_ARCH": "gfx906"}
     env = gpu | {"PYTORCH_BUILD_NUMBER": "1", "PYTORCH_BUILD_VERSION": "2.11.1+label"}
     projects = (
-        bench.project("torch", bench.repository("torch", "common", route), env=gpu),
+        bench.project("torch", env=gpu),
         bench.project("torchaudio", source, env=env | {"CCACHE_STATSLOG": str(bench.root / "calls")}),
     )
     bench.build(bench.plan(*projects, arch="gfx906", rocm=hip_rocm()))

@@ -51,7 +51,7 @@ def _blank(schema):
 
 
 def violations(request):
-    operation = _operation(request)
+    operation = _operation(request.method.lower(), request.path)
     if not operation:
         return [f"{request}: no such operation"]
     found = [*_query_violations(request, operation), *_body_violations(request, operation)]
@@ -68,12 +68,13 @@ def violations(request):
     return [f"{request}: {problem}" for problem in found]
 
 
-def _operation(request):
+@cache
+def _operation(method, path):
     # A fixed word, such as `latest`, wins over a parameter.
     for template, methods in sorted(spec()["paths"].items(), key=lambda entry: entry[0].count("{")):
         pattern = re.sub(r"\{\w+\}", "[^/]+", re.sub(_SPANS_SLASHES, ".+", template))
-        if request.method.lower() in methods and re.fullmatch(pattern, request.path):
-            return methods[request.method.lower()]
+        if method in methods and re.fullmatch(pattern, path):
+            return methods[method]
     return None
 
 
