@@ -38,5 +38,6 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-for-tests: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[test,lint]'
 	touch $@ .venv/installed
