@@ -75,6 +75,12 @@ def test_the_miniature_is_built_published_installed_and_examined(tmp_path_factor
     refused = user.run(python, "-m", "pip", "install", "--no-index", "--dry-run", "torch==2.10.0", code=1)
     assert "(constraint) torch==2.16.0+cpu" in refused.out
 
+    make_wheel(user.folder, "speech", "1", {"speech.py": b""}, tag="py3-none-any")
+    (user.folder / "pins.txt").write_text("torch==2.8.0\n")
+    needs = "--no-index\n-f .\n-c pins.txt\ntorchvision==0.23.0\nspeech\n"
+    (user.folder / "needs.txt").write_text(needs, encoding="utf-16")  # as PowerShell saves it
+    assert "asks for torch==2.8.0" in user.relbot("install", "--python", "app", "-r", "needs.txt").err
+
     examined = user.relbot("doctor", "--python", "app").out
     assert tag in examined and "right on the CPU" in examined and "No problem found" in examined
 
@@ -82,6 +88,8 @@ def test_the_miniature_is_built_published_installed_and_examined(tmp_path_factor
     next(user.folder.glob(f"app/**/torch/lib/{library}")).unlink()
     broken = user.relbot("doctor", "--python", "app", "--json", code=5).json
     assert [finding["id"] for finding in broken["findings"]] == ["missing-shared-library"]
+    user.relbot("uninstall", "--python", "app", "--yes")
+    assert user.run(python, "-m", "pip", "freeze").out.split() == ["speech==1"]
 
 
 def test_the_doctor_speaks_the_users_shell(user):
