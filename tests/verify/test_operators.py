@@ -92,11 +92,16 @@ def test_samples_that_torch_has_moved_are_said_not_to_have_run(tmp_path):
     assert {sweep.id: sweep.state for sweep in report.sweeps} == {"sizes": "passed", "samples": "untested"}
 
 
-def test_the_samples_of_torch_2_6_find_packaging_in_a_clean_environment(tmp_path):
+@pytest.mark.parametrize("has_setuptools", [True, False])
+def test_the_samples_of_torch_2_6_find_packaging_in_a_clean_environment(tmp_path, has_setuptools):
     copy_probe(tmp_path)
-    code = "from relbot_probe import samples; samples._supply_test_dependencies()\n"
-    code += "from packaging import version; print(version.parse('2.10') > version.parse('2.6'))"
-    assert subprocess.check_output([torch_python(), "-c", code], cwd=tmp_path, text=True) == "True\n"
+    code = "import sys; from relbot_probe import samples\n"
+    if not has_setuptools:  # which brings its own packaging
+        code += "sys.modules['setuptools'] = None; samples.find_spec = lambda name: None\n"
+    code += "samples._supply_test_dependencies(); from packaging import version\n"
+    code += "print(version.parse('2.10') > version.parse('2.6'), version.__name__.startswith('torch.'))"
+    printed = subprocess.check_output([torch_python(), "-c", code], cwd=tmp_path, text=True)
+    assert printed == f"True {not has_setuptools}\n"
 
 
 def test_a_workload_finds_a_fault_at_its_real_size_and_goes_on(tmp_path):

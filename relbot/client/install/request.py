@@ -38,8 +38,10 @@ class Request:
         named = self.release or self._kept_release()
         is_pinned = named not in ("", LATEST)
         tags = self._releases_named(named) if is_pinned else []
-        if self.earlier and self.stays:
-            tags = self._releases_named(str(self.earlier.tag))
+        if self.stays and self.earlier and self.earlier.tag in source.ledger.published:
+            is_sound = source.ledger.is_offered(self.earlier.tag)
+            if is_sound or self.earlier.is_in(interpreter):  # a withdrawn torch that is gone stays gone
+                tags = [self.earlier.tag]
         if source.folder and not tags:  # it holds no other
             tags = list(source.ledger.published)
         before = self.earlier.key if self.earlier and not self.source_is_named else None

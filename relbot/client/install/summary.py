@@ -33,9 +33,6 @@ def show(line: Line, download: Path | None) -> None:
     for warning in machine_warnings.about_build(build, line.machine, for_this_machine=not download):
         console.warn(text.one_line(warning))
     earlier = line.earlier.still_in(line.interpreter) if line.earlier and not download else {}
-    if earlier.get(TORCH) != line.versions.get(TORCH) and (
-        left := sorted(earlier.keys() - line.versions.keys())
-    ):
-        console.warn(
-            f"This release has no {' and no '.join(left)}. The one that is installed fits the earlier torch."
-        )
+    if earlier.get(TORCH) != line.versions.get(TORCH):
+        for name in sorted(earlier.keys() - line.versions.keys()):
+            console.warn(f"This release has no {name}, and the one that is installed fits the earlier torch.")

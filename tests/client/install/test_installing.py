@@ -24,6 +24,7 @@ from tests.support.downloads import (
     packed_runtime,
     sha256,
     wheel,
+    withdraw,
 )
 from tests.support.installing import NEWER_CUDA_TORCH, PYTHON, Environment
 from tests.support.tools import ROOT
@@ -152,6 +153,16 @@ def test_requirements_as_people_save_them_install_and_keep_the_release(publish, 
     log = install("-r", "app/needs.txt", source="").err
     assert projects(environment) == OURS | {"filelock": "3.0", "tqdm": "4.67", "speech": "1", "mine": "1"}
     assert re.findall(r"asks for (.*), and gets", log) == ["torch==2.8.0", "torchvision==0.23.0"]
+
+
+def test_requirements_do_not_bring_back_a_withdrawn_torch(publish, install, environment):
+    Path("app.txt").write_text("filelock\n")
+    bad = publish()
+    install()
+    good = publish(revision=2)
+    withdraw(FolderStore(Path("store")), bad, "Wrong sums.")
+    environment.run("uv pip install -U torch")
+    assert install("-r", "app.txt", "--dry-run", source="").out.strip() == str(good.plan.tag)
 
 
 def test_uv_alone_overrides_with_the_releases_own_file(publish, environment, web):
