@@ -66,7 +66,7 @@ class Runner:
 
     def take(self, workflow, name, run, context, env, *, stop=None):
         """Runs a job, whose artifacts are in `run`. With `stop`, (status, text), that text ends its step."""
-        job = workflow["jobs"][name]
+        job, context = workflow["jobs"][name], {"runner.os": "Linux", **context}
         container = job.get("container", {})
         image = expressions.fill(container.get("image", ""), context)
         self.as_user("rm -rf _work/_temp/*")  # the real runner also passes over what it cannot delete

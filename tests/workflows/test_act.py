@@ -83,7 +83,8 @@ def test_the_runners_own_rocm_gives_installable_wheels(set_up, tmp_path):
     act.take(project.only_dispatch(WATCH_WORKFLOW)).assert_jobs(watch=PASSED, deploy=PASSED)
     assert len(hub.dispatches) == 2
     index = f"{hub.site_url}gfx906/rocm{rocm}/simple/"
-    assert pip_install(tmp_path / "from-index", "-i", index, "torch", "torchvision", "torchaudio") == expected
+    names = ("torch", "torchvision", "torchaudio", "relbot-settings")
+    assert pip_install(tmp_path / "from-index", "-i", index, *names) == expected
 
 
 def test_a_broken_commit_opens_an_issue_instead(set_up, relbot):

@@ -212,7 +212,7 @@ def test_a_failed_build_hands_over_its_log_and_the_workspace(set_up, relbot, ima
         RELBOT_CACHE_DIR=cache,
     )
     assert mended.returncode == 0, mended.stdout
-    (saved,) = project.root.glob("patches/**/*my-fix*")
+    (saved,) = project.root.glob("patches/*.patch")
     assert f'-#error "{miniature.COMPILER_ERROR}"' in saved.read_text()
 
 
