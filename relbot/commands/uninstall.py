@@ -50,7 +50,7 @@ def _uninstall(args: argparse.Namespace, interpreter: Interpreter, project: Proj
         return
     if not (args.yes or console.ask("Go on?", default=False)):
         raise UsageError("Nothing was removed.", "Give --yes to remove these without a question.")
-    with undone_on_failure(interpreter, project):
+    with undone_on_failure(interpreter, project, leaving=packages):
         if project:
             pyproject.remove(project, interpreter.prefix, release)
         removal.remove(interpreter, packages)

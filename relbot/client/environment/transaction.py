@@ -51,11 +51,15 @@ def was_killed_in(interpreter: Interpreter) -> bool:
 
 @contextmanager
 def undone_on_failure(
-    interpreter: Interpreter, project: Project | None, staying: Collection[str] = ()
+    interpreter: Interpreter,
+    project: Project | None,
+    staying: Collection[str] = (),
+    leaving: Collection[str] = (),
 ) -> Iterator[None]:
     """Restores the environment and the project if the block fails. It must not touch `staying` packages.
 
     Installers replace files and never write into them, so a hard link keeps the old one, at no cost in space.
+    `leaving` are the packages that the block will uninstall.
     """
     for folder in (interpreter.prefix, interpreter.site_packages):
         if folder.exists() and not os.access(folder, os.W_OK):
@@ -85,7 +89,7 @@ def undone_on_failure(
             stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
         try:
             if unfinished.exists():
-                _forget_half_installed(interpreter, since=unfinished.stat().st_mtime)
+                _forget_half_installed(interpreter, unfinished.stat().st_mtime, leaving)
             else:
                 unfinished.touch()
             yield
@@ -96,7 +100,7 @@ def undone_on_failure(
         unfinished.unlink()
 
 
-def _forget_half_installed(interpreter: Interpreter, since: float) -> None:
+def _forget_half_installed(interpreter: Interpreter, since: float, leaving: Collection[str]) -> None:
     """Makes what a killed installer was unpacking count as absent, and deletes what pip had set aside."""
 
     def is_whole(dist_info: Path) -> bool:
@@ -105,7 +109,12 @@ def _forget_half_installed(interpreter: Interpreter, since: float) -> None:
         is_unpacked = all(file.is_file() and str(file.stat().st_size) == size for file, size in sizes.items())
         return is_unpacked and (dist_info / "INSTALLER").exists()  # which comes after the package's scripts
 
-    new = [folder for folder in interpreter.dist_infos().values() if folder.stat().st_mtime >= since]
+    new = [
+        folder
+        for name, folder in interpreter.dist_infos().items()
+        if folder.stat().st_mtime >= since
+        and not (name in leaving and (folder / "RECORD").exists())  # by which its files are uninstalled
+    ]
     for path in (*interpreter.site_packages.glob("~*"), *filterfalse(is_whole, new)):
         host.remove_tree(path)
 

@@ -239,6 +239,14 @@ def test_after_a_kill_a_half_unpacked_dependency_is_installed_again(publish, ins
     assert module.read_bytes() == whole and not aside.exists()
 
 
+def test_uninstall_after_a_kill_removes_the_half_unpacked_torch(relbot, publish, install, environment):
+    publish(), install()
+    (environment.path / ".relbot-unfinished").touch()
+    next(environment.site_packages.glob("torch-*/INSTALLER")).unlink()
+    assert relbot("uninstall", "--python", environment.path, "--yes").code == 0
+    assert list(environment.site_packages.glob("torch*")) == []
+
+
 def test_kernels_and_variables_live_in_the_environment(publish, install, environment, machine, tmp_path):
     def system():
         return {path: path.is_file() and path.read_bytes() for path in machine.root.rglob("*")}
