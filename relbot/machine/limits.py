@@ -23,7 +23,11 @@ class Limits:
 
     @property
     def jobs(self) -> int:
-        return max(1, min(self.cores, int(self.memory / MEMORY_PER_JOB)))
+        return self.processes(MEMORY_PER_JOB)
+
+    def processes(self, memory_each: float) -> int:
+        """How many fit into the cores and the memory, and at least one."""
+        return max(1, min(self.cores, int(self.memory / memory_each)))
 
 
 def measure(root: Path | None = None) -> Limits:

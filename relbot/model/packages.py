@@ -84,9 +84,9 @@ class Package(Record):
 
 
 def project_of(requirement: str) -> str | None:
-    """Names the project in a line of a requirements file. None if the line is no requirement."""
+    """Names the project of a requirement. None if the text is no requirement."""
     try:
-        return canonicalize_name(Requirement(requirement.partition(" --")[0]).name)
+        return canonicalize_name(Requirement(requirement).name)
     except InvalidRequirement:
         return None
 

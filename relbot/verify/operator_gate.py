@@ -68,7 +68,7 @@ def measure(runner: CaseRunner, only: Collection[str] = ()) -> OperatorReport:
 
 def processes_within(free: limits.Limits) -> int:
     """How many processes share the sweeps. One that is killed for lack of memory would count as a crash."""
-    return max(1, min(_MAX_PROCESSES, free.cores, int(free.memory / _MEMORY_PER_PROCESS)))
+    return min(_MAX_PROCESSES, free.processes(_MEMORY_PER_PROCESS))
 
 
 def _group(case: str) -> str:

@@ -43,7 +43,8 @@ def install(
         arguments = option("--requirement", (line for kind, line in lines if kind == REQUIREMENT))
         arguments += option("--override", map("==".join, versions.items()))
         # No override lifts a constraint, so those on the release's packages are left out.
-        if kept := [line for kind, line in lines if kind == CONSTRAINT and project_of(line) not in versions]:
+        constraints = [line for kind, line in lines if kind == CONSTRAINT]
+        if kept := [line for line in constraints if project_of(_without_hashes(line)) not in versions]:
             arguments += option("--constraint", kept)
         failure = UsageError("The requirements cannot be installed:", "Correct the one that it names.")
         planned = programs.run([*uv.command("install"), "--dry-run", *arguments], env | os.environ, failure)
@@ -52,7 +53,7 @@ def install(
             console.warn(f"Leaving out {', '.join(cuda)}, which only NVIDIA's cards can use.")
             arguments += option("--excludes", cuda)
         uv.run("install", [*arguments, *(["--dry-run"] if dry_run else [])], env)
-    asked = {file: [line.partition(" --")[0] for _, line in entries] for file, entries in listed.items()}
+    asked = {file: [_without_hashes(line) for _, line in entries] for file, entries in listed.items()}
     for dist_info in sorted(set(interpreter.dist_infos().values()) - before):
         package = metadata.Distribution.at(dist_info)
         asked[f"{package.name} {package.version}"] = package.requires or []
@@ -66,6 +67,10 @@ def _like_pip(prefix: Path) -> dict[str, str]:
     extra = pip_settings.pip_setting("extra-index-url", prefix)
     variables = pip_settings.as_uv_variables(prefix) | {"UV_INDEX_STRATEGY": "unsafe-first-match"}
     return variables | ({"UV_EXTRA_INDEX_URL": extra} if extra else {})
+
+
+def _without_hashes(line: str) -> str:
+    return line.partition(" --")[0]
 
 
 def _overridden(lines: Iterable[str], versions: Mapping[str, str]) -> Iterator[tuple[str, str]]:
